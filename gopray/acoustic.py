@@ -1,62 +1,103 @@
-"""The acoustic stage: a model's logits, and the reference phones aligned to them."""
+"""The acoustic stage: a model's outputs, and the reference phones aligned to them."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gopray.alignment import align
-from gopray.columns import build, carry_extras, to_arrays, to_lists
+from gopray.aligning.lattice import Lattice
+from gopray.aligning.locating import Located, locate
+from gopray.columns import build, carry_extras, fields, nest, offsets, to_arrays, to_lists, unnest
 from gopray.errors import Reason, Reject
 from gopray.models.interface import AcousticModel, Frames
+from gopray.phones import Inventory
 from gopray.prepare import too_few_frames
-from gopray.schemas import ALIGNED
+from gopray.schemas import ALIGNED, ALIGNED_PHONE
 
-NO_FRAMES = Frames(np.empty((0, 0), np.float32), 0.0)
+# From an utterance's id, phone ids and their ratings, to the ids to score it against.
+Editor = Callable[[str, np.ndarray, np.ndarray], np.ndarray]
+
+_NONE = np.empty(0, np.int64)
+NOWHERE = Located(_NONE, _NONE, {}, 0, _NONE, np.empty(0, np.float32), np.empty(0, np.float32))
 
 
-def recognise(batch: pa.Table, model: AcousticModel, phone_classes: np.ndarray) -> pa.Table:
-    """`PREPARED` rows to `ALIGNED` rows."""
-    waveforms = to_arrays(batch["samples"])
+@dataclass(frozen=True)
+class AcousticStage:
+    model: AcousticModel
+    inventory: Inventory
+    align_model: AcousticModel | None = None
+    editor: Editor | None = None
+
+    def __call__(self, batch: pa.Table) -> pa.Table:
+        """`PREPARED` rows to `ALIGNED` rows."""
+        waveforms = to_arrays(batch["samples"])
+        guides = self.align_model and _run(self.align_model, waveforms)
+        return align_batch(batch, _run(self.model, waveforms), self.inventory, self.editor, guides)
+
+
+def _run(model: AcousticModel, waveforms: list[np.ndarray]) -> list[Frames | None]:
     outputs = iter(model([waveform for waveform in waveforms if len(waveform)]))
-    frames = [next(outputs) if len(waveform) else NO_FRAMES for waveform in waveforms]
-    return align_batch(batch, frames, phone_classes)
+    return [next(outputs) if len(waveform) else None for waveform in waveforms]
 
 
-def align_batch(batch: pa.Table, frames: Sequence[Frames], phone_classes: np.ndarray) -> pa.Table:
-    """Align each row to its frames. `phone_classes` gives each phone id's column in the logits."""
-    phones, words, is_first, human_scores = (
-        to_arrays(batch[name])
-        for name in ("phone_ids", "phone_words", "phone_is_first", "phone_human_scores")
-    )
-    reasons, details = batch["reason"].to_pylist(), batch["detail"].to_pylist()
-    nothing = np.empty(0, np.int64)
-    paths = [(nothing, nothing, nothing)] * len(batch)
-    for row in (row for row, reason in enumerate(reasons) if reason is None):
-        logits = frames[row].logits
+def lattices(batch: pa.Table) -> list[Lattice]:
+    phones = fields(batch["phones"], "id", "word_index", "is_first")
+    words = fields(batch["words"], "slot", "reading")
+    return [Lattice(*own, *its) for own, its in zip(phones, words, strict=True)]
+
+
+def align_batch(
+    batch: pa.Table,
+    frames: Sequence[Frames | None],
+    inventory: Inventory,
+    editor: Editor | None = None,
+    guides: Sequence[Frames | None] | None = None,
+) -> pa.Table:
+    rows = batch.select(["utt_id", "reason", "detail", "duration_s"]).to_pydict()
+    ratings, found = fields(batch["phones"], "human_score"), [NOWHERE] * len(batch)
+    for row, (lattice, own) in enumerate(zip(lattices(batch), frames, strict=True)):
+        if own is None:
+            continue
+        guide = guides[row] if guides else None
+        edit = editor and partial(_edit, editor, rows["utt_id"][row], lattice.ids, *ratings[row])
         try:
-            if not np.isfinite(logits).all():
-                raise Reject(Reason.BAD_LOGITS, "the model gave NaN or infinity; check its weights")
-            paths[row] = align(logits, phone_classes[phones[row]], words[row].copy(), is_first[row])
-            if not len(paths[row][0]):
-                raise too_few_frames(batch["duration_s"][row].as_py())
+            _check(lattice, rows["duration_s"][row], *filter(None, (own, guide)))
+            found[row] = locate(own, lattice, inventory, edit, guide)
         except Reject as reject:
-            reasons[row], details[row] = reject.reason, reject.detail
+            rows["reason"][row], rows["detail"][row] = reject.reason, reject.detail
 
-    def chosen(arrays: list[np.ndarray]) -> pa.Array:
-        return to_lists([array[path[0]] for array, path in zip(arrays, paths, strict=True)])
+    def chosen(name: str) -> tuple[pa.Table, list[int]]:
+        own = [getattr(located, name) for located in found]
+        indices = np.concatenate([a + b for a, b in zip(own, offsets(batch[name]), strict=False)])
+        return unnest(batch[name]).take(indices), list(map(len, own))
 
-    columns: dict[str, Any] = {
-        "reason": reasons,
-        "detail": details,
-        "phone_ids": chosen(phones),
-        "phone_words": chosen(words),
-        "phone_human_scores": chosen(human_scores),
-        "spike_starts": to_lists([path[1] for path in paths]),
-        "spike_ends": to_lists([path[2] for path in paths]),
-        "frame_s": [output.frame_s for output in frames],
-        "frames": [len(output.logits) for output in frames],
-        "logits": to_lists([output.logits.ravel() for output in frames]),
+    phones, lengths = chosen("phones")
+    placed = [located.columns for located in found if located.columns]
+    if placed:
+        joined = {name: np.concatenate([own[name] for own in placed]) for name in placed[0]}
+        phones = build(ALIGNED_PHONE, joined, phones)
+    columns: dict[str, Any] = rows | {
+        "words": nest(*chosen("words")),
+        "phones": nest(phones, lengths) if placed else [None] * len(batch),
+        "extra_phones": [located.extra_phones for located in found],
     }
+    for name in ("piece_ends", "logits", "states"):
+        columns[name] = to_lists([getattr(located, name).ravel() for located in found])
     return carry_extras(build(ALIGNED, columns, batch), batch)
+
+
+def _edit(
+    editor: Editor, utt_id: str, ids: np.ndarray, ratings: np.ndarray, chosen: np.ndarray
+) -> np.ndarray:
+    return editor(utt_id, ids[chosen], ratings[chosen])
+
+
+def _check(lattice: Lattice, seconds: float, *outputs: Frames) -> None:
+    if not all(np.isfinite(frames.logits).all() for frames in outputs):
+        raise Reject(Reason.BAD_LOGITS, "the model gave NaN or infinity; check its weights")
+    usual = lattice.ids[lattice.usual]
+    if len(outputs[0].logits) < len(usual) + (usual[1:] == usual[:-1]).sum():
+        raise too_few_frames(seconds)

@@ -29,16 +29,20 @@ def fit_calibration(
         raise GoprayError(f"the run has no rated split named {min(absent)}")
     if splits is None:
         splits = ["train"] if "train" in found else []
+    has_scorer = fetch(connection, "SELECT count(raw_score) AS n FROM phones")[0]["n"] > 0
+    measure = "raw_score" if has_scorer else "gop_af"
     connection.execute(
-        """
+        f"""
         CREATE OR REPLACE TEMP TABLE calibrating AS
-        SELECT 'gop_af' AS measure, 'pooled' AS part, phone, gop_af::DOUBLE AS value,
+        SELECT '{measure}' AS measure, 'pooled' AS part, phone, phones.{measure}::DOUBLE AS value,
                phones.human_score, is_wrong(phones.human_score) AS wrong,
                dense_rank() OVER (ORDER BY input_row, word_index) - 1 AS word,
                dense_rank() OVER (ORDER BY input_row) - 1 AS utterance,
-               words.human_score AS word_score, utterances.human_score AS utterance_score
+               words.human_score AS word_score, utterances.human_score AS utterance_score,
+               words.raw_score::DOUBLE AS word_raw, utterances.raw_score::DOUBLE AS utterance_raw
         FROM phones JOIN words USING (input_row, word_index)
-        JOIN (SELECT input_row, human_score FROM utterances) AS utterances USING (input_row)
+        JOIN (SELECT input_row, human_score, raw_score FROM utterances) AS utterances
+            USING (input_row)
         WHERE phones.human_score IS NOT NULL
           AND (len($1::VARCHAR[]) = 0 OR list_contains($1::VARCHAR[], phones.split))
         """,
@@ -54,14 +58,14 @@ def fit_calibration(
     phone = _rising_curve(rows["value"], rows["human_score"])
     word, utterance = (
         _rising_curve(
-            group_means(phone(rows["value"]), rows[level]),
+            group_means(rows[f"{level}_raw"] if has_scorer else phone(rows["value"]), rows[level]),
             group_means(rows[f"{level}_score"], rows[level]),
         )
         for level in ("word", "utterance")
     )
     fitted_on = f"{len(rows['value']):,} rated phones of {', '.join(splits) or 'all splits'}"
     own = _phone_thresholds(connection) if per_phone else {}
-    return Calibration(model, fitted_on, best[0]["threshold"], phone, word, utterance, own)
+    return Calibration(model, fitted_on, measure, best[0]["threshold"], phone, word, utterance, own)
 
 
 def recalibrate(scored: Run, path: Path, out: Run) -> None:

@@ -1,4 +1,4 @@
-"""From gop_af to the raters' scales: `score` at three levels, and `mispronounced`."""
+"""From a model's measure to the raters' scales: `score` at three levels, and `mispronounced`."""
 
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -10,9 +10,11 @@ import pyarrow.compute as pc
 from gopray.columns import replace_columns
 from gopray.documents import read_document, write_document
 from gopray.errors import GoprayError
-from gopray.phones import PHONES
 
 FORMAT_VERSION = 1
+MEASURES = ("raw_score", "gop_af")
+# The most that a recording of something else can score, out of 10.
+MISMATCH_SCORE = 2.0
 
 
 @dataclass(frozen=True)
@@ -32,10 +34,15 @@ class Curve:
 
 @dataclass(frozen=True)
 class Calibration:
-    """`phone` maps gop_af to 0-2. `word` and `utterance` map their phones' mean score to 0-10."""
+    """The curves map a scorer's `raw_score` at each level to `score`.
+
+    Without a scorer, `phone` maps gop_af, and the other two map their phones' mean score.
+    """
 
     model: str
     fitted_on: str
+    measure: str
+    # A phone is mispronounced if its measure is lower.
     threshold: float
     phone: Curve
     word: Curve
@@ -45,21 +52,30 @@ class Calibration:
 
     def apply(self, tables: dict[str, pa.Table]) -> dict[str, pa.Table]:
         """The tables of one part of a run, with `score` and `mispronounced` filled in."""
-        phones = tables["phones"]
-        gop_af = phones["gop_af"].to_numpy().astype(np.float64)
-        scores = self.phone(gop_af)
-        thresholds = np.array([self.phone_thresholds.get(name, self.threshold) for name in PHONES])
-        flagged = gop_af < thresholds[pc.index_in(phones["phone"], pa.array(PHONES)).to_numpy()]
-        new_utterance, new_word = (
-            np.diff(phones[name].to_numpy(), prepend=-1) != 0
-            for name in ("input_row", "word_index")
-        )
-        word_means = group_means(scores, np.cumsum(new_utterance | new_word) - 1)
-        means = group_means(scores, np.cumsum(new_utterance) - 1)
+        phones, words, utterances = (tables[name] for name in ("phones", "words", "utterances"))
+        values, omitted = phones[self.measure].to_numpy(), phones["omitted"].to_numpy()
+        scores = np.where(omitted, 0, self.phone(values))
+        names = pa.array(list(self.phone_thresholds), pa.string())
+        thresholds = np.array([*self.phone_thresholds.values(), self.threshold])
+        flagged = values < thresholds[pc.index_in(phones["phone"], names).fill_null(-1).to_numpy()]
+        if self.measure == "raw_score":
+            of_words, of_utterances = (own["raw_score"].to_numpy() for own in (words, utterances))
+        else:
+            new_utterance, new_word = (
+                np.diff(phones[name].to_numpy(), prepend=-1) != 0
+                for name in ("input_row", "word_index")
+            )
+            of_words = group_means(scores, np.cumsum(new_utterance | new_word) - 1)
+            of_utterances = group_means(scores, np.cumsum(new_utterance) - 1)
+        most = np.where(utterances["mismatch"], MISMATCH_SCORE, np.inf)
         return tables | {
-            "phones": replace_columns(phones, score=scores, mispronounced=flagged),
-            "words": replace_columns(tables["words"], score=self.word(word_means)),
-            "utterances": replace_columns(tables["utterances"], score=self.utterance(means)),
+            "phones": replace_columns(phones, score=scores, mispronounced=flagged | omitted),
+            "words": replace_columns(
+                words, score=np.where(words["omitted"], 0, self.word(of_words))
+            ),
+            "utterances": replace_columns(
+                utterances, score=np.minimum(self.utterance(of_utterances), most)
+            ),
         }
 
     def save(self, path: Path) -> None:
@@ -73,8 +89,9 @@ class Calibration:
             phone, word, whole = (Curve(**fields[key]) for key in ("phone", "word", "utterance"))
             threshold = float(fields["threshold"])
             own = {name: float(value) for name, value in fields["phone_thresholds"].items()}
+            measure = MEASURES[MEASURES.index(fields["measure"])]
             calibration = cls(
-                fields["model"], fields["fitted_on"], threshold, phone, word, whole, own
+                fields["model"], fields["fitted_on"], measure, threshold, phone, word, whole, own
             )
         except (AttributeError, KeyError, TypeError, ValueError) as error:
             raise GoprayError(f"{path} is damaged ({error}); fit it again") from error

@@ -56,3 +56,23 @@ def carry_extras(table: pa.Table, previous: pa.Table, prefix: str = EXTRA_PREFIX
         if name.startswith(EXTRA_PREFIX):
             table = table.append_column(prefix + name.removeprefix(EXTRA_PREFIX), previous[name])
     return table
+
+
+def unnest(column: pa.ChunkedArray) -> pa.Table:
+    """Lists of structs as a table, with a row for each struct."""
+    structs = pc.list_flatten(column).combine_chunks()
+    return pa.Table.from_arrays(structs.flatten(), schema=pa.schema(structs.type))
+
+
+def nest(table: pa.Table, lengths: Sequence[int] | np.ndarray) -> pa.Array:
+    """The inverse of `unnest`."""
+    return pa.LargeListArray.from_arrays(
+        _offsets(lengths), table.to_struct_array().combine_chunks()
+    )
+
+
+def fields(column: pa.ChunkedArray, *names: str) -> list[tuple[np.ndarray, ...]]:
+    """For each list of structs, an array of each named field. They are copies, free to change."""
+    table, ends = unnest(column), offsets(column)[1:]
+    arrays = (np.split(np.array(table[name]), ends)[:-1] for name in names)
+    return list(zip(*arrays, strict=True))

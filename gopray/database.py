@@ -1,7 +1,9 @@
 """A run as a DuckDB connection, with its tables and the macros of sql/."""
 
 import glob
+import shutil
 import tempfile
+import weakref
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
@@ -21,17 +23,22 @@ SQL_FOLDER = next(
 )
 
 
+def _connect() -> Connection:
+    spill = tempfile.mkdtemp(prefix="gopray-")
+    settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
+    connection = duckdb.connect(config=settings)
+    weakref.finalize(connection, shutil.rmtree, spill, ignore_errors=True)
+    connection.execute("SET enable_progress_bar = false")
+    return connection
+
+
 @contextmanager
-def _connect() -> Iterator[Connection]:
-    with tempfile.TemporaryDirectory(prefix="gopray-") as spill:
-        settings: dict[str, Any] = {"autoinstall_known_extensions": False, "temp_directory": spill}
-        try:
-            with duckdb.connect(config=settings) as connection:
-                connection.execute("SET enable_progress_bar = false")
-                yield connection
-        except duckdb.Error as error:
-            lines = str(error).split("\n\nLINE ")[0]
-            raise GoprayError(" ".join(lines.split()) or first_line(error)) from error
+def _in_one_line() -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        lines = str(error).split("\n\nLINE ")[0]
+        raise GoprayError(" ".join(lines.split()) or first_line(error)) from error
 
 
 def _load_scripts(connection: Connection, skip: str | None = None) -> None:
@@ -45,19 +52,25 @@ def run_pattern(run: Run) -> str:
     return glob.escape(str(run.folder.resolve()))
 
 
-@contextmanager
-def open_run(run: Run) -> Iterator[Connection]:
+def connect_to_run(run: Run) -> Connection:
     run.check_readable()
-    with _connect() as connection:
+    connection = _connect()
+    with _in_one_line():
         connection.execute("SET VARIABLE run = ?", [run_pattern(run)])
         _load_scripts(connection)
+    return connection
+
+
+@contextmanager
+def open_run(run: Run) -> Iterator[Connection]:
+    with _in_one_line(), connect_to_run(run) as connection:
         yield connection
 
 
 @contextmanager
 def open_tables(tables: Mapping[str, pa.Table]) -> Iterator[Connection]:
     """The same macros over tables in memory."""
-    with _connect() as connection:
+    with _in_one_line(), _connect() as connection:
         for name, table in tables.items():
             connection.register(name, table)
         _load_scripts(connection, skip="00_tables.sql")

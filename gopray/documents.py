@@ -5,14 +5,12 @@ from pathlib import Path
 from typing import Any
 
 from gopray.errors import GoprayError, first_line
-from gopray.files import replacing
+from gopray.files import read_bytes, replacing
 
 
-def read_json(path: Path) -> dict[str, Any]:
+def read_json(path: str | Path) -> dict[str, Any]:
     try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise GoprayError(f"cannot read {path}: {error.strerror}") from error
+        content = json.loads(read_bytes(path))
     except ValueError as error:
         raise GoprayError(f"{path} is not valid JSON: {first_line(error)}") from error
     if not isinstance(content, dict):

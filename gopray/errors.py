@@ -19,17 +19,23 @@ class Reason(StrEnum):
     UNKNOWN_WORD = "unknown_word"
     UNKNOWN_PHONE = "unknown_phone"
     PHONES_MISMATCH = "phones_mismatch"
+    BAD_TEXT = "bad_text"
+    BAD_SEGMENT = "bad_segment"
+    AUDIO_COMMAND = "audio_command"
     BAD_LABELS = "bad_labels"
     BAD_LOGITS = "bad_logits"
 
 
-class Reject(Exception):
+class Reject(GoprayError):
     """One row cannot be scored. `detail` says what to do about it."""
 
     def __init__(self, reason: Reason, detail: str) -> None:
         super().__init__(reason, detail)
         self.reason = reason
         self.detail = detail
+
+    def __str__(self) -> str:
+        return f"{self.detail} ({self.reason})"
 
 
 def first_line(error: BaseException) -> str:

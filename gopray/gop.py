@@ -14,7 +14,7 @@ def gop_scores(
     spike_ends: np.ndarray,
     alpha: float = DEFAULT_ALPHA,
 ) -> dict[str, np.ndarray]:
-    """The GOP columns and the id of the `heard` phone.
+    """The GOP columns, the class of the `heard` phone, and the log posteriors of all `edits`.
 
     A phone's segment runs from its spike through the blanks that follow it.
     """
@@ -22,9 +22,24 @@ def gop_scores(
     log_probs = logits - _log_sum_exp(logits)[:, None]
     scores = _segment_scores(logits, log_probs, phones, spike_starts, spike_ends)
     edits = edit_likelihoods(log_probs, phones)
+    return _with_edits(scores, edits - _log_sum_exp(edits)[:, None], phones, alpha)
+
+
+def skipped_scores(logits: np.ndarray, phones: np.ndarray, alpha: float) -> dict[str, np.ndarray]:
+    """The same for phones that were not read, each of which has one row of logits to itself."""
+    logits, rows = logits.astype(np.float64), np.arange(len(phones))
+    log_probs = logits - _log_sum_exp(logits)[:, None]
+    scores = _segment_scores(logits, log_probs, phones, rows, rows + 1)
+    return _with_edits(scores, log_probs, phones, alpha) | {"heard": np.full(len(phones), BLANK)}
+
+
+def _with_edits(
+    scores: dict[str, np.ndarray], edits: np.ndarray, phones: np.ndarray, alpha: float
+) -> dict[str, np.ndarray]:
     return scores | {
+        "edits": edits,
         "gop_combined": alpha * scores["gop_margin"] - (1 - alpha) * scores["gop_dnn"],
-        "gop_af": edits[np.arange(len(phones)), phones] - _log_sum_exp(edits),
+        "gop_af": edits[np.arange(len(phones)), phones],
         "heard": edits.argmax(axis=1),
     }
 

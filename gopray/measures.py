@@ -1,4 +1,4 @@
-"""The names of the Goodness of Pronunciation variants."""
+"""The names of the Goodness of Pronunciation variants, and of the other scores."""
 
 GOP_COLUMNS = (
     "gop_dnn",
@@ -12,3 +12,7 @@ GOP_COLUMNS = (
 )
 # The margin's weight in gop_combined.
 DEFAULT_ALPHA = 0.5
+
+# What raters judge beside the total, which is `score`.
+WORD_ASPECTS = ("accuracy", "stress")
+SENTENCE_ASPECTS = ("accuracy", "fluency", "prosody")

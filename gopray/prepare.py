@@ -1,28 +1,46 @@
 """The prepare stage: decode the audio, and turn the text into reference phones."""
 
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
-from gopray import audio
+from gopray.audio import SAMPLE_RATE
+from gopray.audio.decoding import decode, is_narrowband
 from gopray.columns import build, carry_extras, to_lists
 from gopray.errors import Reason, Reject
-from gopray.reference import Word, reference_words
 from gopray.schemas import PREPARED
+from gopray.text.reference import Pronouncer, Slot
 
 # No one speaks faster, and it bounds the alignment's memory whatever the text.
 MAX_PHONES_PER_SECOND = 50
+# A batch of long recordings is handed on in parts of about this much audio.
+PART_SECONDS = 600
+INPUTS = (
+    *("audio", "audio_path", "audio_start_s", "audio_end_s"),
+    *("text", "phones", "phone_scores", "labelled_words", "reason", "detail"),
+)
+OUTPUTS = ("reason", "detail", "duration_s", "narrowband", "words", "phones")
 
 
-def prepare(batch: pa.Table) -> pa.Table:
+def prepare(batch: pa.Table, pronouncer: Pronouncer) -> Iterator[pa.Table]:
     """`SOURCE` rows to `PREPARED` rows."""
-    inputs = batch.select(["audio", "audio_path", "text", "phones", "rated_words"])
-    rows = [_prepare_row(row) for row in inputs.to_pylist()]
-    names = [name for name in PREPARED.names if name not in batch.column_names]
-    columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in names}
-    columns["samples"] = to_lists([row.get("samples", np.empty(0, np.float32)) for row in rows])
-    return carry_extras(build(PREPARED, columns, batch), batch)
+    rows, seconds = [], 0.0
+    for number, record in enumerate(batch.select(INPUTS).to_pylist(), start=1):
+        rows.append(_prepare_row(record, pronouncer))
+        seconds += rows[-1].get("duration_s", 0)
+        if seconds > PART_SECONDS or number == len(batch):
+            columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in OUTPUTS}
+            nothing = np.empty(0, np.float32)
+            columns["samples"] = to_lists([row.get("samples", nothing) for row in rows])
+            own = batch.slice(number - len(rows), len(rows))
+            rows, seconds = [], 0.0
+            yield carry_extras(build(PREPARED, columns, own), own)
+
+
+def prepare_all(batches: Iterable[pa.Table], pronouncer: Pronouncer) -> Iterator[pa.Table]:
+    return (part for batch in batches for part in prepare(batch, pronouncer))
 
 
 def too_few_frames(seconds: float) -> Reject:
@@ -32,35 +50,36 @@ def too_few_frames(seconds: float) -> Reject:
     )
 
 
-def _prepare_row(row: dict[str, Any]) -> dict[str, Any]:
+def _prepare_row(row: dict[str, Any], pronouncer: Pronouncer) -> dict[str, Any]:
     try:
-        words = reference_words(row["text"], row["phones"], row["rated_words"])
-        samples = audio.decode(row["audio_path"] if row["audio"] is None else row["audio"])
-        seconds = len(samples) / audio.SAMPLE_RATE
-        fewest_phones = sum(min(map(len, word.pronunciations)) for word in words)
-        if fewest_phones > seconds * MAX_PHONES_PER_SECOND:
+        if row["reason"]:
+            raise Reject(row["reason"], row["detail"])
+        slots = pronouncer.reference(
+            row["text"], row["phones"], row["phone_scores"], row["labelled_words"]
+        )
+        audio = row["audio_path"] if row["audio"] is None else row["audio"]
+        samples = decode(audio, row["audio_start_s"], row["audio_end_s"])
+        seconds = len(samples) / SAMPLE_RATE
+        phones = sum(len(word.pronunciations[0]) for slot in slots for word in slot[0])
+        if phones > seconds * MAX_PHONES_PER_SECOND:
             raise too_few_frames(seconds)
     except Reject as reject:
         return {"reason": reject.reason, "detail": reject.detail}
-    return {"samples": samples, "duration_s": seconds, **_reference_columns(words)}
+    recording = {"samples": samples, "duration_s": seconds, "narrowband": is_narrowband(samples)}
+    return recording | _lattice(slots)
 
 
-def _reference_columns(words: list[Word]) -> dict[str, list[Any]]:
-    ids: list[int] = []
-    owners: list[int] = []
-    is_first: list[bool] = []
-    scores: list[float | None] = []
-    for index, word in enumerate(words):
-        for phones in word.pronunciations:
-            ids += phones
-            owners += [index] * len(phones)
-            is_first += [True] + [False] * (len(phones) - 1)
-            scores += word.phone_scores or [None] * len(phones)
-    return {
-        "words": [word.text for word in words],
-        "word_human_scores": [word.human_score for word in words],
-        "phone_ids": ids,
-        "phone_words": owners,
-        "phone_is_first": is_first,
-        "phone_human_scores": scores,
-    }
+def _lattice(slots: list[Slot]) -> dict[str, list[dict[str, Any]]]:
+    words: list[dict[str, Any]] = []
+    phones: list[dict[str, Any]] = []
+    for slot, readings in enumerate(slots):
+        for reading, word in ((n, word) for n, own in enumerate(readings) for word in own):
+            for ids in word.pronunciations:
+                labels = word.phone_labels or [{}] * len(ids)
+                phones += [
+                    {**label, "id": phone, "word_index": len(words), "is_first": place == 0}
+                    for place, (phone, label) in enumerate(zip(ids, labels, strict=True))
+                ]
+            own = {"word": word.text, "guessed": word.guessed, "slot": slot, "reading": reading}
+            words.append(word.labels | own)
+    return {"words": words, "phones": phones}

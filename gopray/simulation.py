@@ -5,10 +5,8 @@ import hashlib
 import numpy as np
 import pyarrow as pa
 
-from gopray.acoustic import align_batch
-from gopray.columns import to_arrays, to_lists
-from gopray.models.interface import Frames
-from gopray.phones import PHONE_IDS
+from gopray.columns import nest, offsets, replace_columns, unnest
+from gopray.phones import PHONE_IDS, Inventory
 from gopray.substitutions import Simulation
 
 RIGHT, WRONG = 2.0, 0.0
@@ -16,46 +14,38 @@ RIGHT, WRONG = 2.0, 0.0
 LEAST_RATING = 1.5
 
 
-def simulate(batch: pa.Table, simulation: Simulation, phone_classes: np.ndarray) -> pa.Table:
-    """`ALIGNED` rows with edited and labelled phones, aligned again.
-
-    Editing after the first alignment keeps the pronunciations that the speaker chose.
-    """
-    spoken, ratings = to_arrays(batch["phone_ids"]), to_arrays(batch["phone_human_scores"])
-    references, labels = [], []
-    for name, phones, rated in zip(batch["utt_id"].to_pylist(), spoken, ratings, strict=True):
-        rated = np.nan_to_num(rated, nan=RIGHT)
-        edited = np.where(rated >= LEAST_RATING, _edit(phones, name, simulation), phones)
-        # A model with one class for both phones could not be told of the edit.
-        edited = np.where(phone_classes[edited] == phone_classes[phones], phones, edited)
-        references.append(edited)
-        labels.append(np.where(edited == phones, rated, WRONG))
-    words = to_arrays(batch["word_human_scores"])
-    columns = {name: batch[name] for name in batch.column_names} | {
-        "phone_ids": to_lists(references),
-        "phone_human_scores": to_lists(labels),
-        "phone_is_first": to_lists(
-            [np.diff(own, prepend=-1) > 0 for own in to_arrays(batch["phone_words"])]
-        ),
-        # Ratings of the unedited words and sentences no longer hold.
-        "word_human_scores": to_lists([np.full(len(own), np.nan) for own in words]),
-        "human_score": pa.nulls(len(batch)),
-    }
-    shapes = zip(batch["frames"].to_pylist(), batch["frame_s"].to_pylist(), strict=True)
-    frames = [
-        Frames(logits.reshape(count, -1) if count else logits, frame_s)
-        for logits, (count, frame_s) in zip(to_arrays(batch["logits"]), shapes, strict=True)
-    ]
-    return align_batch(pa.table(columns), frames, phone_classes)
-
-
-def _edit(phones: np.ndarray, utt_id: str, simulation: Simulation) -> np.ndarray:
+def edit_phones(
+    simulation: Simulation,
+    inventory: Inventory,
+    utt_id: str,
+    phones: np.ndarray,
+    ratings: np.ndarray,
+) -> np.ndarray:
     """Seeded by the id, so that an utterance's edits do not depend on the rest of the corpus."""
     name = int.from_bytes(hashlib.blake2b(utt_id.encode(), digest_size=8).digest())
     lots = np.random.default_rng([simulation.seed, name]).random(len(phones)) / simulation.rate
     edited = phones.copy()
     for phone, substitutes in simulation.substitutions.items():
-        chosen = (phones == PHONE_IDS[phone]) & (lots < 1)
+        chosen = (phones == PHONE_IDS[phone]) & (lots < 1) & ~(ratings < LEAST_RATING)
         ids = np.array([PHONE_IDS[substitute] for substitute in substitutes])
         edited[chosen] = ids[(lots[chosen] * len(ids)).astype(int)]
-    return edited
+    # A model with one class for both phones could not be told of the edit.
+    return np.where(inventory.classes(edited) == inventory.classes(phones), phones, edited)
+
+
+def label_edits(batch: pa.Table) -> pa.Table:
+    """`ALIGNED` rows with edited phones rated wrong, and unrated ones right."""
+    phones = unnest(batch["phones"])
+    ratings = np.nan_to_num(phones["human_score"].to_numpy(), nan=RIGHT)
+    is_edit = phones["id"].to_numpy() != phones["spoken_id"].to_numpy()
+    phones = replace_columns(phones, human_score=np.where(is_edit, WRONG, ratings))
+    # Ratings of the unedited words and sentences no longer hold.
+    words = _unrated(unnest(batch["words"]))
+    lists = {"phones": phones, "words": words}
+    nested = {name: nest(own, np.diff(offsets(batch[name]))) for name, own in lists.items()}
+    return replace_columns(_unrated(batch), **nested)
+
+
+def _unrated(table: pa.Table) -> pa.Table:
+    names = [name for name in table.column_names if name.startswith("human_")]
+    return replace_columns(table, **dict.fromkeys(names, pa.nulls(len(table))))

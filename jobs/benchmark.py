@@ -24,6 +24,7 @@ from gopray.phones import SYMBOLS
 from gopray.prepare import prepare
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
+from gopray.text.reference import Pronouncer
 
 XLSR_53: dict[str, Any] = {
     "hidden_size": 1024,
@@ -96,11 +97,11 @@ def scorable_files(source: str) -> Iterator[dict[str, Any]]:
     """Rows that gopray scores from their text alone, so that it skips nothing the script does."""
     for batch in (batch for read in plan_reads([source], Selection()) for batch in read):
         text_alone = replace_columns(
-            batch, phones=pa.nulls(len(batch)), rated_words=pa.nulls(len(batch))
+            batch, phones=pa.nulls(len(batch)), labelled_words=pa.nulls(len(batch))
         )
-        for row in prepare(text_alone).drop_columns("samples").to_pylist():
-            if row["reason"] is None and row["audio_row"] is None:
-                yield row
+        for part in prepare(text_alone, Pronouncer()):
+            rows = part.drop_columns("samples").to_pylist()
+            yield from (row for row in rows if row["reason"] is None and row["audio_row"] is None)
 
 
 def write_random_checkpoint(folder: str) -> None:

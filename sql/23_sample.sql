@@ -11,6 +11,7 @@ WITH ranked AS (
     FROM ranked
     WHERE place = 0 OR place * (size - 1) // last_place > (place - 1) * (size - 1) // last_place
 )
-SELECT u.input_row, utt_id, speaker, text, duration_s, score, human_score, audio_path, audio_row
+SELECT u.input_row, utt_id, speaker, text, duration_s, score, human_score, mismatch, narrowband,
+       audio_path, audio_row, audio_start_s, audio_end_s
 FROM utterances AS u JOIN chosen USING (input_row)
 ORDER BY chosen.place;

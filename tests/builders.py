@@ -4,6 +4,7 @@ import io
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -12,18 +13,21 @@ import pyarrow.parquet as pq
 import soundfile
 
 from gopray import demo
-from gopray.acoustic import recognise
+from gopray.acoustic import AcousticStage
 from gopray.database import fetch, open_tables
-from gopray.prepare import prepare
+from gopray.prepare import prepare_all
 from gopray.run import Run
 from gopray.schemas import SOURCE, TABLES
-from gopray.scoring import Scorer
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
+from gopray.simulation import edit_phones
+from gopray.stages import Options, Stages
+from gopray.text.reference import Pronouncer
 
 DEMO = Path(demo.__file__).parent
 # Synthetic speech.
 CLIP, CLIP_TEXT = DEMO / "synthetic-01.flac", "The children walked to the park after lunch."
+SPEECH = soundfile.read(CLIP, dtype="float32")[0]
 
 
 def encode(samples, rate=16_000, format="WAV", subtype=None):
@@ -48,9 +52,24 @@ def read_rows(*sources, **selection):
     return pa.concat_tables(batch for read in reads for batch in read)
 
 
-def score_rows(rows, model, spec, **settings):
-    aligned = recognise(prepare(rows), model, spec.phone_classes)
-    return Scorer(spec.phone_classes, spec.calibration, **settings)(aligned)
+def prepare(rows, tokens=()):
+    return pa.concat_tables(prepare_all([rows], Pronouncer(tokens=tokens)))
+
+
+def score_rows(rows, model, spec, simulation=None, align_model=None):
+    editor = simulation and partial(edit_phones, simulation, spec.inventory)
+    acoustic = AcousticStage(model, spec.inventory, align_model, editor)
+    score = Stages(Options(), spec, None, None, simulation).score()
+    return score(acoustic(prepare(rows, spec.inventory.tokens)))
+
+
+def write_files(folder, files):
+    """From paths within the folder to text, bytes, or a file to copy."""
+    for name, content in files.items():
+        content = content.read_bytes() if isinstance(content, Path) else content
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content.encode() if isinstance(content, str) else content)
+    return folder
 
 
 def run_tables(**rows):
@@ -66,6 +85,7 @@ def rated_tables(seed=0, speakers=10, splits=("train", "test"), words=5):
         speaker = number % speakers
         own = {"utt_id": f"u{number}", "speaker": f"s{speaker}", "input_row": number}
         own["split"] = splits[speaker % len(splits)]
+        own |= {"omitted": False, "mismatch": False}
         ratings = random.choice([0, 0.4, 1, 1.6, 2], (words, 3), p=[0.1, 0.1, 0.1, 0.2, 0.5])
         rows["utterances"].append(own | {"duration_s": 3.0, "human_score": 5 * ratings.mean()})
         for word, phones in enumerate(ratings):

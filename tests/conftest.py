@@ -9,9 +9,10 @@ import torch
 import transformers
 
 from gopray.models.runtime import load_model
-from gopray.models.spec import resolve_model
+from gopray.models.spec import parse_checkpoint, resolve_model
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
+from tests.builders import score_rows
 
 hypothesis.settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis.settings.load_profile("seeded")
@@ -52,6 +53,29 @@ def default_spec():
 @pytest.fixture(scope="session")
 def default_model(default_spec):
     return load_model(default_spec, torch.device("cpu"))
+
+
+@pytest.fixture(scope="session")
+def score(default_model, default_spec):
+    """`SOURCE` rows to a run's tables, by the default model."""
+    return lambda rows, **options: score_rows(rows, default_model, default_spec, **options)
+
+
+@pytest.fixture(scope="session")
+def tiny_whisper(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("whisper")
+    heads = {"encoder_attention_heads": 2, "decoder_attention_heads": 2}
+    sizes = {"d_model": 32, "encoder_ffn_dim": 48, "encoder_layers": 2, "decoder_layers": 1}
+    torch.manual_seed(0)
+    config = transformers.WhisperConfig(**heads, **sizes)
+    transformers.WhisperForConditionalGeneration(config).save_pretrained(folder)
+    return folder
+
+
+@pytest.fixture(scope="session")
+def wav2vec2_base():
+    """A real checkpoint, which writes letters."""
+    return parse_checkpoint("facebook/wav2vec2-base-960h").weight_files()[0].parent
 
 
 @pytest.fixture(scope="session")

@@ -5,16 +5,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import log_softmax, logsumexp, softmax
 
-from gopray.alignment import align
-from gopray.columns import to_arrays
+from gopray.aligning.ctc import align_phones as spikes
+from gopray.columns import fields, to_arrays
 from gopray.gop import gop_scores
 from gopray.measures import GOP_COLUMNS
-from gopray.prepare import prepare
-
-
-def spikes(logits, phones):
-    count = len(phones)
-    return align(logits, phones, np.arange(count), np.ones(count, bool))[1:]
+from tests.builders import prepare
 
 
 def edits_by_ctc_loss(logits, phones, position):
@@ -56,6 +51,8 @@ def plain_scores(logits, phones, starts, ends, position, alpha):
 def check_against_plain_formulas(logits, phones, alpha=0.5):
     starts, ends = spikes(logits, phones)
     scores = gop_scores(logits, phones, starts, ends, alpha)
+    edits = scores.pop("edits")
+    np.testing.assert_allclose(np.exp(edits).sum(axis=1), 1)
     assert set(scores) == {*GOP_COLUMNS, "heard"}
     for position in range(len(phones)):
         expected = plain_scores(logits, phones, starts, ends, position, alpha)
@@ -79,7 +76,7 @@ def test_each_score_equals_its_formula(phones, spare_frames, spread, alpha, seed
 
 def test_each_score_equals_its_formula_on_real_speech(learner_rows, default_model):
     rows = prepare(learner_rows.slice(0, 3))
-    references = to_arrays(rows["phone_ids"])
+    references = [ids for (ids,) in fields(rows["phones"], "id")]
     # Each clip against its own text, and one against another clip's.
     for frames, phones in zip(default_model(to_arrays(rows["samples"])), references, strict=True):
         check_against_plain_formulas(frames.logits, phones)

@@ -4,20 +4,14 @@ from sklearn.metrics import roc_auc_score
 
 from gopray.errors import GoprayError
 from gopray.substitutions import PAPER, Simulation, read_substitutions
-from tests.builders import read_rows, score_rows, source_rows
-
-
-@pytest.fixture
-def score(default_model, default_spec):
-    def score(rows, simulation=None):
-        return score_rows(rows, default_model, default_spec, simulation=simulation)
-
-    return score
+from tests.builders import read_rows, source_rows
 
 
 def test_edits_of_native_speech_are_labelled_and_detected(data, score):
     rows = read_rows(data / "LibriSpeech", limit=8)
-    plain, edited = (score(rows, how)["phones"].to_pandas() for how in (None, Simulation()))
+    plain, edited = (
+        score(rows, simulation=how)["phones"].to_pandas() for how in (None, Simulation())
+    )
 
     is_edit = edited.simulated_from.notna()
     assert list(edited.simulated_from.fillna(edited.phone)) == list(plain.phone)
@@ -29,7 +23,7 @@ def test_edits_of_native_speech_are_labelled_and_detected(data, score):
 
 def test_edits_follow_the_seed_and_not_the_corpus(score):
     def phones(rows, seed):
-        table = score(rows, Simulation(vowels, seed=seed))["phones"]
+        table = score(rows, simulation=Simulation(vowels, seed=seed))["phones"]
         return table.filter(pa.compute.field("utt_id") == "mine")["phone"].to_pylist()
 
     vowels = {vowel: ["OY", "UW"] for vowel in ("AH", "IH", "AO", "AA", "AE", "ER")}
@@ -39,7 +33,7 @@ def test_edits_follow_the_seed_and_not_the_corpus(score):
 
 
 def test_phones_that_the_raters_doubted_are_left_alone(learner_rows, score):
-    plain, edited = (score(learner_rows, how) for how in (None, Simulation(rate=1)))
+    plain, edited = (score(learner_rows, simulation=how) for how in (None, Simulation(rate=1)))
     before, after = plain["phones"].to_pandas(), edited["phones"].to_pandas()
     is_edit = before.phone.isin(PAPER) & (before.human_score >= 1.5)
     assert list(after.simulated_from.notna()) == list(is_edit)

@@ -9,8 +9,9 @@ from typing import NoReturn
 from gopray import __version__
 from gopray.evaluation.questions import PROTOCOLS, QUESTIONS, SEARCHES
 from gopray.measures import GOP_COLUMNS
+from gopray.sources.roles import ROLES
 
-COLUMN_ROLES = ("audio", "text", "id", "speaker", "split", "phones")
+EXPORTS = ("textgrid", "ctm", "csv")
 
 
 class Parser(argparse.ArgumentParser):
@@ -29,16 +30,20 @@ def build_parser() -> Parser:
     demo = command("demo", "score the bundled synthetic clips, and show what was found")
     demo.add_argument("--out", type=_folder, metavar="RUN", help="default: a temporary folder")
 
+    check = command("check", "score one recording, and show its words and phones")
+    add = check.add_argument
+    add("audio", metavar="AUDIO", help="a file or URL, or - for standard input")
+    add("text", metavar="TEXT", nargs="?", help="what should have been said")
+    add("--phones", help="score against these, in ARPAbet or IPA, with | between words")
+    add("--json", action="store_true", help="print JSON")
+    _add_model_options(check)
+
     score = command("score", "score a corpus into Parquet tables")
     _add_source_options(score, "RUN", "all")
+    _add_model_options(score)
     add = score.add_argument
-    add("--model", help="a folder from `gopray train`, or a phone-CTC checkpoint: NAME[@REVISION]")
-    add("--calibration", type=Path, metavar="FILE", help="from `gopray calibrate`")
-    add("--alpha", type=_number(float, 0, 1), help="the margin's weight in gop_combined (0.5)")
     add("--batch-seconds", type=_number(float, 0.1), metavar="S", help="audio in a model batch")
-    where = score.add_mutually_exclusive_group().add_argument
-    where("--address", help="a Ray cluster to use; default: start one on this machine")
-    where("--cpus", type=_number(int, 1), metavar="N", help="cores to use here; default: all")
+    _add_cluster_options(score)
 
     add = score.add_argument_group("simulated errors, for correct speech").add_argument
     add("--simulate-errors", action="store_true", help="edit some reference phones, and label them")
@@ -76,6 +81,12 @@ def build_parser() -> Parser:
     _add_run_options(sql)
     sql.add_argument("query", metavar="QUERY", help="DuckDB SQL")
 
+    export = command("export", "write a run as Praat TextGrids, CTM and CSV")
+    add = export.add_argument
+    add("run", type=Path, metavar="RUN")
+    add("--format", action="append", type=str.lower, choices=EXPORTS, help="default: all three")
+    add("--out", type=_folder, metavar="FOLDER", help="default: RUN/export")
+
     calibrate = command("calibrate", "fit `score` and `mispronounced` to a run's human ratings")
     add = calibrate.add_argument
     add("run", type=Path, metavar="RUN")
@@ -89,14 +100,56 @@ def build_parser() -> Parser:
     add("--calibration", type=Path, required=True, metavar="FILE", help="from `gopray calibrate`")
     add("--out", type=_folder, required=True, metavar="NEW_RUN", help="a new or empty folder")
 
-    train = command("train", "train a phone head over a frozen wav2vec2 encoder")
+    train = command("train", "train a phone head and a scorer over a speech encoder")
     _add_source_options(train, "MODEL", "those named train*, and rows with no split")
+    _add_lexicon_option(train)
+    _add_training_options(train)
     add = train.add_argument
-    add("--cache", type=Path, metavar="FOLDER", help="for encoder states; default: ~/.cache/gopray")
-    add("--epochs", type=_number(int, 1), metavar="N")
-    add("--native-hours", type=_number(float, 0), metavar="H", help="most unrated speech to use")
-    add("--seed", type=_number(int, 0), metavar="N")
+    add("--native-hours", type=_number(float, 0), metavar="H", help="most unrated speech (3)")
+    add("--learner-hours", type=_number(float, 0), metavar="H", help="most rated speech (all)")
+    add("--transcripts", choices=("informed", "reference"), help="of learners (informed)")
+    add("--tuned-layers", type=_number(int, 0), metavar="N", help="of the encoder, for a GPU (0)")
+    add("--no-scorer", dest="with_scorer", action="store_false", help="train only a phone head")
+
+    study = command("study", "train and measure the nine mixes of speech of Shi et al. 2023")
+    _add_source_options(study, "FOLDER", "those named train*, and rows with no split")
+    _add_training_options(study)
+    add = study.add_argument
+    add("--hours", type=_number(float, 1e-3), default=1.0, help="for the paper's 960 (1)")
+    add("--learners", required=True, metavar="SOURCE", help="rated test speech, with ages")
+    add("--native", required=True, metavar="SOURCE", help="native test speech")
+    add("--native-limit", type=_number(int, 1), metavar="N", help="use only its first N rows")
+    add("--boundaries", required=True, metavar="SOURCE", help="speech with people's boundaries")
     return parser
+
+
+def _add_training_options(parser: argparse.ArgumentParser) -> None:
+    add, cache = parser.add_argument, Path.home() / ".cache" / "gopray"
+    add("--cache", type=Path, default=cache, metavar="FOLDER", help="default: ~/.cache/gopray")
+    add("--encoder", metavar="NAME", help="a Whisper or wav2vec2 checkpoint (whisper-small)")
+    add("--layers", type=_layers, metavar="N,N", help="the encoder's layers to use (6,8,10)")
+    add("--epochs", type=_number(int, 1), metavar="N")
+    add("--seed", type=_number(int, 0), metavar="N")
+    _add_cluster_options(parser)
+
+
+def _add_cluster_options(parser: argparse.ArgumentParser) -> None:
+    where = parser.add_mutually_exclusive_group().add_argument
+    where("--address", help="a Ray cluster to use; default: start one on this machine")
+    where("--cpus", type=_number(int, 1), metavar="N", help="cores to use here; default: all")
+
+
+def _add_model_options(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("--model", help="a folder from `gopray train`, or a phone-CTC checkpoint: NAME[@REVISION]")
+    add("--align-model", metavar="MODEL", help="another model, or `default`, for the boundaries")
+    add("--calibration", type=Path, metavar="FILE", help="from `gopray calibrate`")
+    add("--alpha", type=_number(float, 0, 1), help="the margin's weight in gop_combined (0.5)")
+    _add_lexicon_option(parser)
+
+
+def _add_lexicon_option(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("--lexicon", metavar="FILE", help="a word and its phones on each line")
 
 
 def _add_source_options(parser: argparse.ArgumentParser, out: str, default_splits: str) -> None:
@@ -105,7 +158,7 @@ def _add_source_options(parser: argparse.ArgumentParser, out: str, default_split
         "sources",
         nargs="+",
         metavar="SOURCE",
-        help="a Hub dataset, CSV manifest, Parquet file or folder, speechocean762 or LibriSpeech",
+        help="a Hub dataset, a manifest, a Parquet file, or a folder; local, or a URL such as s3://",
     )
     add("--out", type=_folder, required=True, metavar=out, help="a new or empty folder")
     add("--split", action="append", metavar="S", help=f"repeatable; default: {default_splits}")
@@ -117,7 +170,7 @@ def _add_source_options(parser: argparse.ArgumentParser, out: str, default_split
         type=_column,
         action="append",
         metavar="ROLE=NAME",
-        help=f"the column that holds one of: {', '.join(COLUMN_ROLES)}",
+        help=f"the column that holds one of: {', '.join(ROLES)}",
     )
 
 
@@ -164,7 +217,11 @@ def _folder(text: str) -> Path:
 
 
 def _column(text: str) -> tuple[str, str]:
-    role, _, name = text.partition("=")
-    if role not in COLUMN_ROLES or not name:
+    role, equals, name = text.partition("=")
+    if role not in ROLES or not equals:
         raise argparse.ArgumentTypeError(f"must be ROLE=NAME, such as text=sentence, not {text}")
     return role, name
+
+
+def _layers(text: str) -> tuple[int, ...]:
+    return tuple(sorted({int(_number(int, 1)(part)) for part in text.split(",")}))

@@ -18,7 +18,8 @@ def run(options: Namespace) -> None:
         calibration = fit_calibration(connection, model, options.split, options.per_phone)
     options.out.parent.mkdir(parents=True, exist_ok=True)
     calibration.save(options.out)
-    print(f"Fitted on {calibration.fitted_on}: gop_af under {calibration.threshold:.3f} is flagged")
+    rule = f"{calibration.measure} under {calibration.threshold:.3f} is flagged"
+    print(f"Fitted on {calibration.fitted_on}: {rule}")
     if options.per_phone:
         print(
             f"{len(calibration.phone_thresholds)} phones had enough ratings for their own threshold"

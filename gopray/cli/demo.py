@@ -10,9 +10,8 @@ from gopray.cli.score import score
 from gopray.cli.tables import print_table
 from gopray.database import fetch, open_run
 from gopray.evaluation.answers import Options
-from gopray.pipeline.job import Settings
+from gopray.pipeline.job import Job
 from gopray.report.page import write_report
-from gopray.sources.shard import Selection
 
 FOLDER = Path(demo.__file__).parent
 
@@ -20,7 +19,7 @@ FOLDER = Path(demo.__file__).parent
 def run(options: Namespace) -> None:
     out = options.out or Path(tempfile.mkdtemp(prefix="gopray-demo-"))
     print("Scoring synthetic clips. In some, the voice was made to say one phone wrongly.")
-    finished = score([str(FOLDER / "manifest.csv")], Selection(), out, Settings())
+    finished = score(Job([str(FOLDER / "manifest.csv")], out))
     with open_run(finished) as connection:
         findings = fetch(connection, (FOLDER / "findings.sql").read_text())
         phones = fetch(connection, "FROM overview()")[0]["phones"]

@@ -1,25 +1,25 @@
 """gopray score"""
 
-import os
 import shlex
 import sys
 import time
 from argparse import Namespace
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, redirect_stderr
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-from gopray.cli.shared import given, selection_fields
+from gopray.cli.shared import given, selection_fields, without_native_logs
 from gopray.cli.tables import console
 from gopray.cli.terminal import printable
 from gopray.database import fetch, open_run
 from gopray.errors import GoprayError
-from gopray.pipeline.job import Settings, score_corpus
+from gopray.pipeline.job import Job, score_corpus
 from gopray.run import Run
 from gopray.sources.shard import Selection
+from gopray.stages import Options
 from gopray.substitutions import Simulation, read_substitutions
 
 LOG_INTERVAL_SECONDS = 30
@@ -27,8 +27,8 @@ LOG_INTERVAL_SECONDS = 30
 
 def run(options: Namespace) -> None:
     selection = Selection(**selection_fields(options))
-    settings = Settings(**given(options, Settings), simulation=_simulation(options))
-    score(options.sources, selection, options.out, settings)
+    how = Options(**given(options, Options)), _simulation(options)
+    score(Job(options.sources, options.out, selection, *how, options.address, options.cpus))
     print(f"Next: gopray evaluate {shlex.quote(str(options.out))}")
 
 
@@ -43,26 +43,11 @@ def _simulation(options: Namespace) -> Simulation | None:
     return Simulation(**chosen)
 
 
-def score(sources: Sequence[str], selection: Selection, out: Path, settings: Settings) -> Run:
-    with _without_native_logs(), _progress() as on_progress:
-        finished = score_corpus(sources, selection, out, settings, on_progress)
-    _summarise(finished, out)
+def score(job: Job) -> Run:
+    with without_native_logs(), _progress() as on_progress:
+        finished = score_corpus(job, on_progress)
+    _summarise(finished, job.out)
     return finished
-
-
-@contextmanager
-def _without_native_logs() -> Iterator[None]:
-    """Ray's C++ core prints a false alarm in every job, and announces any log level set.
-
-    Its lines are still in Ray's log files, and Python's own standard error is kept.
-    """
-    with open(os.dup(2), "w", buffering=1, errors="backslashreplace") as kept:
-        try:
-            with open(os.devnull, "w") as nowhere, redirect_stderr(kept):
-                os.dup2(nowhere.fileno(), 2)
-                yield
-        finally:
-            os.dup2(kept.fileno(), 2)
 
 
 @contextmanager
@@ -101,6 +86,7 @@ def _summarise(finished: Run, out: Path) -> None:
     with open_run(finished) as connection:
         splits = fetch(connection, "FROM overview()")
         rejects = fetch(connection, "FROM reject_reasons()")
+        marks = fetch(connection, "FROM marks()")
     scored, phones, hours = (
         sum(split[name] for split in splits) for name in ("utterances", "phones", "hours")
     )
@@ -112,6 +98,8 @@ def _summarise(finished: Run, out: Path) -> None:
     for reject in rejects:
         example = printable(f"{reject['first_utt_id']}: {reject['first_detail']}")
         print(f"Rejected {reject['utterances']:,} as {reject['reason']}, such as {example}")
+    for row in (row for row in marks if row["count"]):
+        print(f"Marked {row['count']:,} {row['of']} as {row['mark']}: {row['meaning']}")
     if record["renamed_ids"]:
         print(f"Renamed {record['renamed_ids']:,} repeated ids to ID#ROW, to keep them apart")
     if not scored:

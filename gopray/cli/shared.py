@@ -1,7 +1,10 @@
 """What several commands need: their options as records."""
 
+import os
 import sys
 from argparse import Namespace
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stderr
 from dataclasses import fields
 from typing import TYPE_CHECKING, Any
 
@@ -33,3 +36,18 @@ def open_finished(options: Namespace) -> Run:
     if not run.read_record().get("finished"):
         print(f"gopray: {run.folder} is unfinished, so some rows are missing", file=sys.stderr)
     return run
+
+
+@contextmanager
+def without_native_logs() -> Iterator[None]:
+    """Ray's C++ core prints a false alarm in every job, and announces any log level set.
+
+    Its lines are still in Ray's log files, and Python's own standard error is kept.
+    """
+    with open(os.dup(2), "w", buffering=1, errors="backslashreplace") as kept:
+        try:
+            with open(os.devnull, "w") as nowhere, redirect_stderr(kept):
+                os.dup2(nowhere.fileno(), 2)
+                yield
+        finally:
+            os.dup2(kept.fileno(), 2)

@@ -3,21 +3,26 @@
 import shlex
 from argparse import Namespace
 from functools import partial
-from pathlib import Path
 
-from gopray.cli.shared import given, selection_fields
+from gopray.cli.shared import given, selection_fields, without_native_logs
 from gopray.sources.shard import Selection
-from gopray.training.job import train_model
+from gopray.text.lexicon import read_lexicon
+from gopray.text.reference import Pronouncer
+from gopray.training.job import Training, train_model
 from gopray.training.recipe import Recipe
+from gopray.training.workers import run_on_ray
 
 
 def run(options: Namespace) -> None:
-    train_model(
+    training = Training(
         options.sources,
-        Selection(**selection_fields(options)),
         options.out,
-        options.cache or Path.home() / ".cache" / "gopray",
+        options.cache,
         Recipe(**given(options, Recipe)),
-        say=partial(print, flush=True),
+        Selection(**selection_fields(options)),
+        Pronouncer(read_lexicon(options.lexicon) if options.lexicon else {}),
     )
+    runner = partial(run_on_ray, options.address, options.cpus)
+    with without_native_logs():
+        train_model(training, runner, partial(print, flush=True))
     print(f"Use it with: gopray score --model {shlex.quote(str(options.out))} ...")

@@ -142,6 +142,7 @@ class Evaluation:
         theirs = native.read_record()
         for what, value in {
             "model": lambda record: record["model"]["id"],
+            "aligning model": lambda record: (record.get("align_model") or {}).get("id"),
             "alpha": lambda record: record["settings"]["alpha"],
             "calibration": lambda record: record["calibration"],
         }.items():

@@ -7,6 +7,7 @@ from gopray.evaluation.questions import Question
 SHARES = (
     *("heard_otherwise", "flagged", "rated_wrong", "over_flagged"),
     *("of_phone", "beaten", "at_threshold"),
+    *("within_25_ms", "within_50_ms", "within_100_ms"),
 )
 
 

@@ -22,8 +22,11 @@ class Question:
 QUESTIONS = {
     "overview": Question("Overview", ("group_by",)),
     "reject_reasons": Question("Rejects", ()),
+    "marks": Question("Marks", ()),
     "agreement": Question("Detection of wrong phones", FIT, "threshold"),
     "calibrated_agreement": Question("The run's own mispronounced and score", ("group_by",)),
+    "aspects": Question("The scorer's other scores", ("group_by",)),
+    "boundaries": Question("Phone boundaries against people's", ("group_by",)),
     "intervals": Question("95% intervals, from resampling speakers", FIT, "threshold"),
     "regression": Question(
         "Quadratic regression to the ratings", ("protocol", "group_by"), "curve"

@@ -1,4 +1,4 @@
-"""What the stages need from a model of either kind."""
+"""What the stages need from a model of any kind."""
 
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
@@ -7,10 +7,17 @@ import numpy as np
 
 
 class Frames(NamedTuple):
-    """One utterance's float32 `[frames, classes]` logits, and the seconds between its frames."""
+    """One utterance's outputs, in float32."""
 
-    logits: np.ndarray
     frame_s: float
+    # `[frames, classes]`, of the blank and the English phones.
+    logits: np.ndarray
+    # `[frames, 1 + tokens]`, of the blank and a multilingual model's own sounds.
+    token_logits: np.ndarray | None = None
+    # `[steps, HMM states]` log posteriors, from a model that has a frame-level output.
+    steps: np.ndarray | None = None
+    # `[frames, width]`, from a model that has a scorer.
+    states: np.ndarray | None = None
 
 
 AcousticModel = Callable[[Sequence[np.ndarray]], list[Frames]]

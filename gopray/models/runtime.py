@@ -1,33 +1,38 @@
 """Load a model onto a device, and run it in batches that fit a memory budget."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import safetensors.torch
 import torch
-import transformers
 from torch import Tensor
 
 from gopray.audio import SAMPLE_RATE
 from gopray.errors import GoprayError, first_line
-from gopray.models.dfsmn import Dfsmn
+from gopray.models.dfsmn import STEPS_PER_FRAME, Dfsmn
+from gopray.models.encoders import (
+    BATCH_SECONDS,
+    Encoder,
+    load_encoder,
+    load_extractor,
+    load_pretrained,
+    scoring_precision,
+)
 from gopray.models.interface import AcousticModel, Frames
+from gopray.models.layers import Dense
 from gopray.models.packing import Packing, batches_by_length
 from gopray.models.pooling import TokenPooling
+from gopray.models.scorer import Ensemble
 from gopray.models.spec import Head, ModelSpec
 from gopray.models.vocabulary import Vocabulary
-from gopray.models.wav2vec2 import PackedEncoder, can_pack
+from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
+from gopray.models.windows import windowed
 
-# Seconds of audio in a batch. A processor gains nothing from more than its caches hold.
-BATCH_SECONDS = {"cpu": 20, "cuda": 600}
-TRAINING_ONLY_WEIGHT = "masked_spec_embed"
-
-
-def best_device() -> torch.device:
-    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+# From packed encoder states to packed outputs, named as in `Frames`.
+Outputs = Callable[[Tensor, Packing], dict[str, Tensor]]
 
 
 def load_model(
@@ -35,75 +40,95 @@ def load_model(
 ) -> AcousticModel:
     folder = spec.folder if spec.folder.is_dir() else spec.checkpoint.weight_files()[0].parent
     seconds = batch_seconds or BATCH_SECONDS[device.type]
+    with _loading(spec):
+        if isinstance(spec.output, Vocabulary):
+            return windowed(_checkpoint_model(folder, spec.output, device, seconds))
+        head, scorer = Dfsmn(**spec.output.shape), load_scorer(spec)
+        head.load_state_dict(safetensors.torch.load_file(spec.output.weights))
+        layers = spec.output.layers
+        encoder = load_encoder(folder, max(layers), device, scoring_precision(device))
+        outputs = head_outputs(head.to(device).eval(), _narrowing(scorer, device))
+        return windowed(PackedModel(encoder, layers, outputs, seconds))
+
+
+def load_scorer(spec: ModelSpec) -> Ensemble | None:
+    if not isinstance(spec.output, Head) or spec.output.scorer_shape is None:
+        return None
+    with _loading(spec):
+        return Ensemble.load(spec.output.scorer_weights, spec.output.scorer_shape)
+
+
+@contextmanager
+def _loading(spec: ModelSpec) -> Iterator[None]:
     try:
-        if isinstance(spec.output, Head):
-            return _head_model(folder, spec.output, device, seconds)
-        return _checkpoint_model(folder, spec.output, device, seconds)
-    except (OSError, RuntimeError, ValueError, safetensors.SafetensorError) as error:
+        yield
+    except (OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise GoprayError(f"cannot load the model {spec.name}: {first_line(error)}") from error
 
 
-def load_encoder(folder: Path, depth: int, device: torch.device) -> PackedEncoder:
-    """The lowest `depth` layers of a wav2vec2 checkpoint."""
-    model = _load(transformers.AutoModel, folder, device, num_hidden_layers=depth)
-    if not can_pack(model.config):
-        raise GoprayError("a phone head needs a wav2vec2 encoder without adapters")
-    return PackedEncoder(model, _extractor(folder).do_normalize)
+def _narrowing(scorer: Ensemble | None, device: torch.device) -> Callable[[Tensor], Tensor] | None:
+    if scorer is None:
+        return None
+    weight = scorer.narrowing.to(device)
+    dense = Dense((weight, weight.new_zeros(len(weight))))
+    # Over a tuned encoder, a scorer sees only the layers that stayed frozen.
+    return lambda states: dense(states[:, : weight.shape[1]].contiguous())
 
 
-def _load(kind: Any, folder: Path, device: torch.device, **settings: int) -> Any:
-    transformers.logging.set_verbosity_error()
-    transformers.logging.disable_progress_bar()
-    dtype = torch.float16 if device.type == "cuda" else torch.float32
-    model, report = kind.from_pretrained(
-        folder, dtype=dtype, output_loading_info=True, trust_remote_code=False, **settings
-    )
-    # Transformers would fill these with random numbers.
-    if missing := [key for key in report["missing_keys"] if TRAINING_ONLY_WEIGHT not in key]:
-        raise GoprayError(f"the checkpoint in {folder} lacks weights, such as {min(missing)}")
-    return model.to(device).eval().requires_grad_(False)
+def head_outputs(head: Dfsmn, for_scorer: Callable[[Tensor], Tensor] | None) -> Outputs:
+    def outputs(states: Tensor, frames: Packing) -> dict[str, Tensor]:
+        states = head.standardise(states.float())
+        logits, steps = head(states, frames)
+        found = {"logits": logits, "steps": steps}
+        return found | {"states": for_scorer(states)} if for_scorer else found
+
+    return outputs
 
 
-def _extractor(folder: Path) -> Any:
-    return transformers.AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
+def split_outputs(outputs: dict[str, Tensor], frames: Packing, frame_s: float) -> list[Frames]:
+    sizes = {"steps": [STEPS_PER_FRAME * length for length in frames.lengths]}
+    parts = (own.cpu().split(sizes.get(name, frames.lengths)) for name, own in outputs.items())
+    return [
+        Frames(frame_s, **{name: part.numpy() for name, part in zip(outputs, own, strict=True)})
+        for own in zip(*parts, strict=True)
+    ]
 
 
 @dataclass(frozen=True)
 class PackedModel:
-    encoder: PackedEncoder
+    encoder: Encoder
     layers: Sequence[int]
-    head: Callable[[Tensor, Packing], Tensor]
+    outputs: Outputs
     batch_seconds: float
 
     @torch.no_grad()
     def __call__(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
-        frame_s = self.encoder.front_end.hop / SAMPLE_RATE
         lengths = [len(waveform) for waveform in waveforms]
-        results: dict[int, Tensor] = {}
+        results: dict[int, Frames] = {}
         for batch in batches_by_length(lengths, int(self.batch_seconds * SAMPLE_RATE)):
             states, frames = self.encoder([waveforms[index] for index in batch], self.layers)
-            logits = self.head(states.float(), frames).cpu().split(frames.lengths)
-            results.update(zip(batch, logits, strict=True))
-        return [Frames(results[index].numpy(), frame_s) for index in range(len(waveforms))]
-
-
-def _head_model(folder: Path, head: Head, device: torch.device, seconds: float) -> PackedModel:
-    network = Dfsmn(**head.shape)
-    network.load_state_dict(safetensors.torch.load_file(head.weights))
-    encoder = load_encoder(folder, max(head.layers), device)
-    return PackedModel(encoder, head.layers, network.to(device).eval(), seconds)
+            outputs = self.outputs(states.float(), frames)
+            found = split_outputs(outputs, frames, self.encoder.hop / SAMPLE_RATE)
+            results.update(zip(batch, found, strict=True))
+        return [results[index] for index in range(len(waveforms))]
 
 
 def _checkpoint_model(
     folder: Path, vocabulary: Vocabulary, device: torch.device, seconds: float
 ) -> AcousticModel:
-    model, extractor = _load(transformers.AutoModelForCTC, folder, device), _extractor(folder)
-    pool = TokenPooling(vocabulary, device)
+    model = load_pretrained("AutoModelForCTC", folder, device, scoring_precision(device))
+    extractor, pool = load_extractor(folder), TokenPooling(vocabulary, device)
+    columns = torch.tensor(vocabulary.token_columns, device=device)
+
+    def outputs(logits: Tensor, frames: Packing) -> dict[str, Tensor]:
+        return {"logits": pool(logits, frames), "token_logits": logits[:, columns].float()}
+
     if can_pack(model.config):
-        encoder = PackedEncoder(model.wav2vec2, extractor.do_normalize)
-        tokens = model.lm_head.float()
-        top = [model.config.num_hidden_layers]
-        return PackedModel(encoder, top, lambda states, rows: pool(tokens(states), rows), seconds)
+        encoder = Wav2Vec2Encoder(model.wav2vec2, extractor.do_normalize)
+        tokens, top = model.lm_head.float(), [model.config.num_hidden_layers]
+        return PackedModel(
+            encoder, top, lambda states, rows: outputs(tokens(states), rows), seconds
+        )
 
     # Other architectures run one utterance at a time, which padding cannot touch.
     @torch.no_grad()
@@ -113,7 +138,7 @@ def _checkpoint_model(
         hop = len(waveform) / len(logits)
         if hasattr(model.config, "conv_stride") and not getattr(model.config, "add_adapter", False):
             hop = model.config.inputs_to_logits_ratio
-        pooled = pool(logits, Packing([len(logits)], device))
-        return Frames(pooled.cpu().numpy(), hop / SAMPLE_RATE)
+        frames = Packing([len(logits)], device)
+        return split_outputs(outputs(logits, frames), frames, hop / SAMPLE_RATE)[0]
 
     return lambda waveforms: [alone(waveform) for waveform in waveforms]

@@ -4,33 +4,39 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from gopray.audio import SAMPLE_RATE
 from gopray.calibration import Calibration
 from gopray.documents import read_document, read_json
 from gopray.errors import GoprayError
 from gopray.models.hub import Checkpoint, digest
 from gopray.models.vocabulary import Vocabulary, map_vocabulary
-from gopray.phones import FOREIGN
+from gopray.phones import Inventory
 
 FORMAT_VERSION = 1
-DEFAULT_MODEL = Path(__file__).parent / "default"
+DEFAULT_NAME = "default"
+DEFAULT_MODEL = Path(__file__).parent / DEFAULT_NAME
 HEAD_SETTINGS, HEAD_WEIGHTS, CALIBRATION = "model.json", "head.safetensors", "calibration.json"
+SCORER_WEIGHTS, TUNED_ENCODER = "scorer.safetensors", "encoder"
 
 
 @dataclass(frozen=True)
 class Head:
-    """A phone head over some layers of an encoder."""
+    """A phone head over some layers of an encoder, and perhaps a scorer."""
 
     layers: list[int]
     shape: dict[str, int]
+    scorer_shape: dict[str, int] | None
+    heard_margin: float
     # None for the default model, which each machine has in its own copy of the package.
     folder: Path | None
 
     @property
     def weights(self) -> Path:
         return (self.folder or DEFAULT_MODEL) / HEAD_WEIGHTS
+
+    @property
+    def scorer_weights(self) -> Path:
+        return self.weights.with_name(SCORER_WEIGHTS)
 
 
 @dataclass(frozen=True)
@@ -46,38 +52,51 @@ class ModelSpec:
     calibration: Calibration | None
 
     @property
-    def phone_classes(self) -> np.ndarray:
-        return np.arange(FOREIGN) if isinstance(self.output, Head) else self.output.phone_classes
+    def inventory(self) -> Inventory:
+        if isinstance(self.output, Head):
+            return Inventory(heard_margin=self.output.heard_margin)
+        return Inventory(self.output.phone_classes, self.output.tokens)
 
     def describe(self) -> dict[str, Any]:
         checkpoint = {"checkpoint": self.checkpoint.name, "revision": self.checkpoint.revision}
         return {"name": self.name, "id": self.id, **checkpoint}
 
 
-def resolve_model(name: str | None, calibration: Path | None = None) -> ModelSpec:
+def resolve_model(name: str | Path | None, calibration: str | Path | None = None) -> ModelSpec:
     """The default, a folder from `gopray train`, or a Transformers checkpoint (NAME[@REVISION])."""
-    folder = Path(name) if name else DEFAULT_MODEL
+    name = str(name or DEFAULT_NAME)
+    folder = DEFAULT_MODEL if name == DEFAULT_NAME else Path(name)
     output: Head | Vocabulary
     if (folder / HEAD_SETTINGS).is_file():
         checkpoint, output = _read_head(folder)
         files = checkpoint.weight_files()
-        model_id = digest([output.weights])
+        model_id = head_id(folder)
     else:
-        checkpoint = parse_checkpoint(str(name))
+        checkpoint = parse_checkpoint(name)
         output = _read_vocabulary(checkpoint)
         files = checkpoint.weight_files()
         model_id = digest(files)
     if calibration is None and (folder / CALIBRATION).is_file():
         calibration = folder / CALIBRATION
     return ModelSpec(
-        name=name or "default",
+        name=name,
         id=model_id,
         checkpoint=checkpoint,
         folder=files[0].parent,
-        weight_bytes=sum(path.stat().st_size for path in files),
+        weight_bytes=_weight_bytes(files),
         output=output,
-        calibration=Calibration.load(calibration, model_id) if calibration else None,
+        calibration=Calibration.load(Path(calibration), model_id) if calibration else None,
     )
+
+
+def _weight_bytes(files: list[Path]) -> int:
+    """Whisper's decoder, over half of its file, is never loaded."""
+    size = sum(path.stat().st_size for path in files)
+    return size // 2 if "decoder_layers" in read_json(files[0].with_name("config.json")) else size
+
+
+def head_id(folder: Path) -> str:
+    return digest(sorted(folder.glob("*.safetensors")))
 
 
 def parse_checkpoint(name: str) -> Checkpoint:
@@ -89,7 +108,15 @@ def _read_head(folder: Path) -> tuple[Checkpoint, Head]:
     settings = read_document(folder / HEAD_SETTINGS, "model", FORMAT_VERSION)
     try:
         place = None if folder == DEFAULT_MODEL else folder.resolve()
-        head = Head(settings["layers"], settings["head"], place)
+        head = Head(
+            settings["layers"],
+            settings["head"],
+            settings["scorer"],
+            settings["heard_margin"],
+            place,
+        )
+        if settings["is_encoder_tuned"]:
+            return Checkpoint(str((folder / TUNED_ENCODER).resolve())), head
         return Checkpoint(**settings["encoder"]), head
     except (KeyError, TypeError) as error:
         raise GoprayError(f"the model in {folder} is damaged: {error}") from error

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gopray.models.block import Block
 from gopray.models.layers import Convolution, Dense
 from gopray.models.packing import Packing
 
@@ -23,7 +24,7 @@ WAVEFORM_EPSILON = 1e-7
 
 
 def can_pack(config: Any) -> bool:
-    """Whether `PackedEncoder` covers this Transformers configuration."""
+    """Whether `Wav2Vec2Encoder` covers this Transformers configuration."""
     return bool(
         config.model_type == "wav2vec2"
         and not config.add_adapter
@@ -45,7 +46,7 @@ class FrontEnd:
         bias = first.weight.new_zeros(first.out_channels) if first.bias is None else first.bias
         # The bias is the weight of a constant 1 that follows each window of samples.
         self.first_weight = torch.cat([first.weight[:, 0].T, bias[None]]).detach()
-        self.convolutions = [Convolution(layer.conv) for layer in layers[1:]]
+        self.convolutions = [_convolution(layer.conv) for layer in layers[1:]]
         grouped = self.config.feat_extract_norm == "group"
         self.group_norm = layers[0].layer_norm if grouped else None
         self.norms = [torch.nn.Identity() if grouped else layer.layer_norm for layer in layers]
@@ -116,55 +117,53 @@ class FrontEnd:
         return folded.to(self.dtype)
 
 
-class Block:
-    """One transformer layer."""
-
-    def __init__(self, layer: Any, norm_first: bool) -> None:
-        attention, feed_forward = layer.attention, layer.feed_forward
-        self.heads, self.norm_first = attention.num_heads, norm_first
-        self.query_key_value = Dense(attention.q_proj, attention.k_proj, attention.v_proj)
-        self.merge = Dense(attention.out_proj)
-        self.expand = Dense(feed_forward.intermediate_dense)
-        self.contract = Dense(feed_forward.output_dense)
-        self.attention_norm, self.feed_forward_norm = layer.layer_norm, layer.final_layer_norm
-
-    def __call__(self, hidden: Tensor, frames: Packing) -> Tensor:
-        if self.norm_first:
-            hidden = self._attend(self.attention_norm(hidden), frames).add_(hidden)
-            return self._feed_forward(self.feed_forward_norm(hidden)).add_(hidden)
-        hidden = self.attention_norm(self._attend(hidden, frames).add_(hidden))
-        return self.feed_forward_norm(self._feed_forward(hidden).add_(hidden))
-
-    def _attend(self, hidden: Tensor, frames: Packing) -> Tensor:
-        padded, mask = frames.pad(self.query_key_value(hidden))
-        query, key, value = padded.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        return self.merge(frames.unpad(attended.transpose(1, 2).flatten(2)))
-
-    def _feed_forward(self, hidden: Tensor) -> Tensor:
-        return self.contract(F.gelu(self.expand(hidden)))
+def _block(layer: Any, norm_first: bool) -> Block:
+    attention, feed_forward = layer.attention, layer.feed_forward
+    return Block(
+        heads=attention.num_heads,
+        norm_first=norm_first,
+        attention_norm=layer.layer_norm,
+        query_key_value=_dense(attention.q_proj, attention.k_proj, attention.v_proj),
+        merge=_dense(attention.out_proj),
+        feed_forward_norm=layer.final_layer_norm,
+        expand=_dense(feed_forward.intermediate_dense),
+        contract=_dense(feed_forward.output_dense),
+    )
 
 
-class PackedEncoder:
+def _dense(*layers: Any) -> Dense:
+    return Dense(*((layer.weight, layer.bias) for layer in layers))
+
+
+def _convolution(layer: Any) -> Convolution:
+    weight = layer.weight.detach()
+    return Convolution(weight, layer.bias, layer.stride[0], layer.padding[0], layer.groups)
+
+
+class Wav2Vec2Encoder:
     """Takes over the weights of a `Wav2Vec2Model` that is on its device, in its precision."""
 
     def __init__(self, model: Any, normalize: bool) -> None:
         self.front_end = FrontEnd(model, normalize)
+        self.hop = self.front_end.hop
         self.projection_norm = model.feature_projection.layer_norm
-        self.projection = Dense(model.feature_projection.projection)
-        self.positions = Convolution(model.encoder.pos_conv_embed.conv)
+        self.projection = _dense(model.feature_projection.projection)
+        self.positions = _convolution(model.encoder.pos_conv_embed.conv)
         self.norm = model.encoder.layer_norm
         self.norm_first: bool = model.config.do_stable_layer_norm
         self.blocks = []
         # One at a time, so that the weights are never all held twice.
         while len(model.encoder.layers):
-            self.blocks.append(Block(model.encoder.layers.pop(0), self.norm_first))
+            self.blocks.append(_block(model.encoder.layers.pop(0), self.norm_first))
 
     @torch.no_grad()
     def __call__(
-        self, waveforms: Sequence[np.ndarray], layers: Sequence[int]
+        self,
+        waveforms: Sequence[np.ndarray],
+        layers: Sequence[int],
+        lateness: Sequence[float] | None = None,
     ) -> tuple[Tensor, Packing]:
-        """The packed outputs of the given layers, counted from 1, side by side."""
+        """As `WhisperEncoder`. Positions are relative here, so lateness changes nothing."""
         hidden, frames = self.front_end(waveforms)
         hidden = self.projection(self.projection_norm(hidden))
         spaced, rows = frames.spread(hidden, gap=self.positions.padding)

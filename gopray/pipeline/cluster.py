@@ -31,10 +31,18 @@ LOCAL_TOKEN = secrets.token_hex(32)
 
 @contextmanager
 def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
-    """Ray must be imported only inside this block."""
+    """Ray must be imported only inside this block. A program's own connection is left open."""
+    if "ray" in sys.modules and sys.modules["ray"].is_initialized():
+        if address or cpus:
+            raise GoprayError("Ray is already connected; leave address and cpus out")
+        yield
+        return
     if address is None:
         if "ray" in sys.modules and any(os.environ.get(k) != v for k, v in LOCAL_SETTINGS.items()):
-            raise GoprayError("Ray is already imported, so it cannot be kept to this machine")
+            raise GoprayError(
+                "Ray is already imported, so it cannot be kept to this machine; "
+                "call ray.init() first, or import it later"
+            )
         os.environ.update(LOCAL_SETTINGS)
     import ray
 
@@ -71,3 +79,19 @@ def _mirror_home(folder: Path) -> str:
         if not (folder / entry.name).exists():
             (folder / entry.name).symlink_to(entry)
     return str(folder)
+
+
+def node_resources() -> list[dict[str, float]]:
+    import ray
+
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+
+
+def stage_error(error: BaseException) -> GoprayError:
+    """The error that a worker raised, out of Ray's wrappers."""
+    while isinstance(cause := getattr(error, "cause", None), BaseException):
+        error = cause
+    error = next(iter(getattr(error, "worker_failures", {}).values()), error)
+    if isinstance(error, GoprayError):
+        return error
+    return GoprayError(f"the job failed with {type(error).__name__}: {first_line(error)}")

@@ -2,57 +2,55 @@
 
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
 from gopray import __version__
 from gopray.duplicate_ids import rename_duplicate_ids
 from gopray.errors import GoprayError
-from gopray.measures import DEFAULT_ALPHA
-from gopray.models.spec import resolve_model
-from gopray.pipeline.cluster import ray_session
+from gopray.pipeline.cluster import node_resources, ray_session
 from gopray.pipeline.pools import size_pools
 from gopray.run import Run, check_is_new
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
+from gopray.stages import Options, Stages
 from gopray.substitutions import Simulation
 
 
 @dataclass(frozen=True)
-class Settings:
-    model: str | None = None
-    calibration: Path | None = None
-    alpha: float = DEFAULT_ALPHA
-    batch_seconds: float | None = None
+class Job:
+    sources: Sequence[str]
+    out: Path
+    selection: Selection = field(default_factory=Selection)
+    options: Options = field(default_factory=Options)
+    simulation: Simulation | None = None
     address: str | None = None
     cpus: int | None = None
-    simulation: Simulation | None = None
 
 
-def score_corpus(
-    sources: Sequence[str],
-    selection: Selection,
-    out: Path,
-    settings: Settings,
-    on_progress: Callable[[int, int], None],
-) -> Run:
+def score_corpus(job: Job, on_progress: Callable[[int, int], None]) -> Run:
     """`on_progress` hears the number of rows done, and of rows in all."""
-    started = time.monotonic()
+    started, out, options = time.monotonic(), job.out, job.options
     check_is_new(out)
-    reads = plan_reads(sources, selection)
-    spec = resolve_model(settings.model, settings.calibration)
-    total = sum(read.count for read in reads)
+    reads = plan_reads(job.sources, job.selection)
+    stages = Stages.resolve(options, job.simulation)
+    spec, total = stages.spec, sum(read.count for read in reads)
     record: dict[str, Any] = {
         "gopray_version": __version__,
         "finished": False,
         "model": spec.describe(),
+        "align_model": stages.align_spec.describe() if stages.align_spec else None,
         "calibration": asdict(spec.calibration) if spec.calibration else None,
-        "sources": list(sources),
+        "sources": list(job.sources),
         "files": list(dict.fromkeys(read.shard.file for read in reads)),
-        "selection": asdict(selection),
-        "settings": {"alpha": settings.alpha, "batch_seconds": settings.batch_seconds},
-        "simulation": asdict(settings.simulation) if settings.simulation else None,
+        "selection": asdict(job.selection),
+        "settings": {
+            "alpha": options.alpha,
+            "batch_seconds": options.batch_seconds,
+            "lexicon": str(options.lexicon) if options.lexicon else None,
+        },
+        "simulation": asdict(job.simulation) if job.simulation else None,
         "input_rows": total,
     }
     run = Run(out.resolve())
@@ -60,13 +58,11 @@ def score_corpus(
     done = 0
     try:
         on_progress(done, total)
-        with ray_session(settings.address, settings.cpus):
-            from gopray.pipeline.stream import node_resources, stream_parts
+        with ray_session(job.address, job.cpus):
+            from gopray.pipeline.stream import stream_parts
 
-            pools = size_pools(node_resources(), total, spec.weight_bytes)
-            for rows in stream_parts(
-                reads, spec, pools, run, settings.alpha, settings.simulation, settings.batch_seconds
-            ):
+            pools = size_pools(node_resources(), total, stages.weight_bytes)
+            for rows in stream_parts(reads, stages, pools, run):
                 done += rows
                 on_progress(done, total)
     except BaseException:

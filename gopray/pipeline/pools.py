@@ -29,10 +29,12 @@ class Pools:
     threads_each: int
     scorers: int
     block_bytes: int
+    # Of the usual reservations.
+    share: float = 1.0
 
     @property
     def acoustic_cpus(self) -> float:
-        return LIGHT_SHARE if self.gpus_each else MODEL_SHARE * self.threads_each
+        return self.share * (LIGHT_SHARE if self.gpus_each else MODEL_SHARE * self.threads_each)
 
     @property
     def batch_rows(self) -> int | None:
@@ -41,7 +43,7 @@ class Pools:
 
     @property
     def light_cpus(self) -> float:
-        return LIGHT_SHARE
+        return self.share * LIGHT_SHARE
 
 
 def size_pools(nodes: Sequence[Mapping[str, float]], rows: int, weight_bytes: int) -> Pools:

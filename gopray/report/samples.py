@@ -9,13 +9,14 @@ from typing import Any
 
 import soundfile
 
-from gopray.audio import SAMPLE_RATE, decode
+from gopray.audio import SAMPLE_RATE
+from gopray.audio.decoding import decode
 from gopray.database import Connection, fetch
-from gopray.errors import GoprayError, Reject
-from gopray.sources.parquet import read_audio
+from gopray.errors import GoprayError
+from gopray.sources.corpus import stored_audio
 
 UTTERANCES = 24
-PHONES_EACH = 400
+PHONES_EACH, SECONDS_EACH = 400, 60
 # At a constant 32 kbit/s, the most audio that the sample can hold takes under 8 MB of the page.
 MP3 = {"format": "MP3", "bitrate_mode": "CONSTANT", "compression_level": 0.85}
 # Where gop_af is the only score, it is shaded from 0 down to this.
@@ -50,11 +51,16 @@ def sample_utterances(
 def _mp3(utterance: dict[str, Any], columns: Mapping[str, str]) -> str | None:
     """The recording in base64, or None if it is no longer where it was when it was scored."""
     path, row = utterance["audio_path"], utterance["audio_row"]
+    start, end, seconds = (
+        utterance[name] for name in ("audio_start_s", "audio_end_s", "duration_s")
+    )
+    if seconds > SECONDS_EACH:
+        end, seconds = (start or 0) + SECONDS_EACH, SECONDS_EACH
     try:
-        samples = decode(path if row is None else read_audio(path, row, columns))
-    except (GoprayError, Reject):
+        samples = decode(path if row is None else stored_audio(path, row, columns), start, end)
+    except GoprayError:
         return None
-    if len(samples) != round(utterance["duration_s"] * SAMPLE_RATE):
+    if abs(len(samples) - seconds * SAMPLE_RATE) > 2:
         return None
     stream = io.BytesIO()
     soundfile.write(stream, samples.clip(-1, 1), SAMPLE_RATE, **MP3)

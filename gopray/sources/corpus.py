@@ -1,7 +1,8 @@
 """All the sources of a job, planned into reads without touching their audio."""
 
+import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,20 +11,15 @@ import pyarrow as pa
 
 from gopray.columns import build
 from gopray.errors import GoprayError
+from gopray.files import RETRY_WAITS_S, Unavailable
 from gopray.schemas import EXTRA_PREFIX, SOURCE, TABLES
-from gopray.sources.hub import HUB_NAME, dataset_files, has_dataset_card
-from gopray.sources.layout import plain_name
-from gopray.sources.librispeech import find_transcripts, librispeech_shards
-from gopray.sources.manifest import manifest_shards
-from gopray.sources.parquet import find_parquet_files, parquet_shards, split_in_name
+from gopray.sources.kinds import file_shards, find_shards
+from gopray.sources.layout import Layout
+from gopray.sources.names import plain_name
+from gopray.sources.records import audio_of, source_records
 from gopray.sources.shard import Selection, Shard
-from gopray.sources.speechocean import find_kaldi_splits, speechocean_shards
 
-MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt")
-KINDS = (
-    "a Hub dataset (owner/name), a CSV manifest, a Parquet file, "
-    "or a folder of Parquet files, speechocean762 or LibriSpeech"
-)
+TAKEN_NAMES = {*TABLES["utterances"].names, "words", "phones", "reason", "detail"}
 
 
 @dataclass(frozen=True)
@@ -38,27 +34,62 @@ class Read:
     extras: pa.Schema
 
     def __iter__(self) -> Iterator[pa.Table]:
-        position, done = self.shard.first_row, 0
-        for batch in self.shard.batches():
-            table = self._source_rows(pa.Table.from_batches([batch]), position)
+        """After a passing fault, the shard is read again from the first row not yet given."""
+        done, waits = 0, iter(RETRY_WAITS_S)
+        while done < self.count:
+            try:
+                for table in self._tables(skip=done):
+                    yield table
+                    done, waits = done + len(table), iter(RETRY_WAITS_S)
+            except Unavailable:
+                if (wait := next(waits, None)) is None:
+                    raise
+                time.sleep(wait)
+
+    def _tables(self, skip: int) -> Iterator[pa.Table]:
+        shard, position, done = self.shard, self.shard.first_row, 0
+        for batch in shard.batches():
+            table = source_table(
+                shard.layout, pa.table(batch), shard.file, shard.folder, position, self.extras
+            )
             position += len(batch)
+            if shard.split:
+                table = table.set_column(*_column("split", [shard.split] * len(table)))
             if self.splits:
                 table = table.filter([split in self.splits for split in table["split"].to_pylist()])
             table = table.slice(0, self.count - done)
-            if len(table):
-                numbers = pa.array(self.input_row + done + np.arange(len(table)))
-                yield table.set_column(SOURCE.get_field_index("input_row"), "input_row", numbers)
+            numbers = self.input_row + done + np.arange(len(table))
+            if done + len(table) > max(skip, done):
+                yield table.set_column(*_column("input_row", numbers)).slice(max(skip - done, 0))
             done += len(table)
             if done == self.count:
                 return
-        raise GoprayError(f"{self.shard.file} changed while it was being read")
+        raise GoprayError(f"{shard.file} changed while it was being read")
 
-    def _source_rows(self, rows: pa.Table, position: int) -> pa.Table:
-        layout, nothing = self.shard.layout, pa.nulls(len(rows))
-        columns = layout.source_columns(rows, self.shard.file, position, self.shard.split)
-        columns |= dict.fromkeys(["input_row", *self.extras.names], nothing)
-        columns |= {_extra_name(name): layout.column(rows, name) for name in layout.extras}
-        return build(pa.schema([*SOURCE, *self.extras]), columns, rows)
+
+def _column(name: str, values: Sequence[str] | np.ndarray) -> tuple[int, str, pa.Array]:
+    return SOURCE.get_field_index(name), name, pa.array(values, SOURCE.field(name).type)
+
+
+def source_table(
+    layout: Layout, rows: pa.Table, file: str, folder: str, first_row: int, extras: pa.Schema
+) -> pa.Table:
+    """`SOURCE` rows with the extra columns, not yet numbered."""
+    table = pa.Table.from_pylist(source_records(layout, rows, file, folder, first_row), SOURCE)
+    columns = dict.fromkeys(extras.names, pa.nulls(len(rows)))
+    columns |= {_extra_name(name): layout.column(rows, name) for name in layout.extras}
+    return build(pa.schema([*SOURCE, *extras]), columns, table)
+
+
+def stored_audio(file: str, row: int, columns: Mapping[str, str]) -> bytes | None:
+    """The audio that one row of a table holds."""
+    for shard in file_shards(file, None, Selection(columns=columns)):
+        place = row - shard.first_row
+        for batch in shard.batches() if place < sum(shard.split_sizes.values()) else ():
+            if place < len(batch):
+                return audio_of(batch[shard.layout.roles["audio"]][place].as_py())[0]
+            place -= len(batch)
+    return None
 
 
 def plan_reads(sources: Sequence[str], selection: Selection) -> list[Read]:
@@ -70,7 +101,7 @@ def plan_reads(sources: Sequence[str], selection: Selection) -> list[Read]:
     total = 0
     found: set[str | None] = set()
     # Every source is recognised first, so that a limit cannot hide a mistyped one.
-    for shards in [_shards(source, selection, found) for source in sources]:
+    for shards in [find_shards(source, selection, found) for source in sources]:
         for shard in shards if total != selection.limit else ():
             found.update(shard.split_sizes)
             sizes = shard.split_sizes.items()
@@ -87,7 +118,7 @@ def plan_reads(sources: Sequence[str], selection: Selection) -> list[Read]:
         raise GoprayError(f"there is no split named {absent[0]}; the splits found are: {names}")
     if not total:
         raise GoprayError(f"there are no rows in {', '.join(sources)}")
-    extras = _common_extras([shard for shard, _, _ in counted])
+    extras = common_extras([shard.layout for shard, _, _ in counted])
     return [Read(shard, selection.splits, first, count, extras) for shard, first, count in counted]
 
 
@@ -95,44 +126,15 @@ def _is_selected(split: str | None, selection: Selection) -> bool:
     return not selection.splits or split in selection.splits
 
 
-def _shards(source: str, selection: Selection, splits_found: set[str | None]) -> Iterator[Shard]:
-    """Recognise a source's kind from what is there."""
-    path = Path(source).resolve()
-    is_local = path.exists() or path.suffix.lower() in (".parquet", *MANIFEST_SUFFIXES)
-    if has_dataset_card(path) or (not is_local and HUB_NAME.fullmatch(source)):
-        files = dataset_files(str(path) if is_local else source, selection)
-        splits_found.update(split for _, split in files)
-        return parquet_shards(
-            [file for file in files if _is_selected(file[1], selection)], selection
-        )
-    if not path.exists():
-        raise GoprayError(f"{source} does not exist; a source is {KINDS}")
-    if selection.config or selection.revision:
-        raise GoprayError(f"--config and --revision are for Hub datasets, and {source} is not one")
-    if path.is_dir():
-        if splits := find_kaldi_splits(path):
-            return speechocean_shards(splits, selection)
-        if transcripts := find_transcripts(path):
-            return librispeech_shards(transcripts, selection)
-        if files := find_parquet_files(path):
-            return parquet_shards(files, selection)
-    elif path.suffix.lower() == ".parquet":
-        return parquet_shards([(str(path), split_in_name(Path(path.name)))], selection)
-    elif path.suffix.lower() in MANIFEST_SUFFIXES:
-        # Not resolved: the audio lies beside the manifest as named, even if that is a link.
-        return manifest_shards(Path(source).absolute(), selection)
-    raise GoprayError(f"cannot tell what {source} holds; a source is {KINDS}")
-
-
 def _extra_name(name: str) -> str:
     name = plain_name(name)
-    return EXTRA_PREFIX + (f"source_{name}" if name in TABLES["utterances"].names else name)
+    return EXTRA_PREFIX + (f"source_{name}" if name in TAKEN_NAMES else name)
 
 
-def _common_extras(shards: list[Shard]) -> pa.Schema:
+def common_extras(layouts: list[Layout]) -> pa.Schema:
     types = defaultdict(set)
-    for shard in shards:
-        for name, kind in shard.layout.extras.items():
+    for layout in layouts:
+        for name, kind in layout.extras.items():
             types[_extra_name(name)].add(kind)
     return pa.schema([(name, _common_type(kinds)) for name, kinds in types.items()])
 

@@ -5,10 +5,11 @@ import io
 import re
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 from gopray.errors import GoprayError
-from gopray.sources.layout import plain_name
-from gopray.sources.text_files import read_text
+from gopray.files import read_text
+from gopray.sources.names import plain_name
 
 DELIMITERS = ",;\t|"
 # Spreadsheets may put a title, or Excel's "sep=;", above the header.
@@ -16,11 +17,21 @@ HEADER_SEARCH_LINES = 20
 AUDIO_FILE = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|webm|sph)\b", re.IGNORECASE)
 
 
-def read_csv(path: Path, expected: set[str]) -> tuple[list[str], list[list[str]]]:
+# The module's own limit is under an hour's reading.
+csv.field_size_limit(1 << 24)
+
+
+def read_csv(path: str | Path, expected: set[str]) -> tuple[list[str], list[list[str]]]:
     """The headings and the rows. The header is the first line with an `expected` heading."""
     lines = io.StringIO(read_text(path)).readlines()
     start, delimiter = _find_header(lines, expected)
-    records = _records(lines, start, delimiter, path)
+    try:
+        records = iter(list(_records(lines, start, delimiter, path)))
+    except GoprayError:
+        if delimiter != "\t":
+            raise
+        # Common Voice, like most programs that write tabs, does not escape its quotes.
+        records = _records(lines, start, delimiter, path, csv.QUOTE_NONE)
     header = next(records, (0, []))[1]
     rows = []
     for line, cells in records:
@@ -44,10 +55,12 @@ def _find_header(lines: list[str], expected: set[str]) -> tuple[int, str]:
 
 
 def _records(
-    lines: list[str], start: int, delimiter: str, path: Path
+    lines: list[str], start: int, delimiter: str, path: str | Path, quoting: Any = csv.QUOTE_MINIMAL
 ) -> Iterator[tuple[int, list[str]]]:
     """The line number and cells of each row that is not blank, less any empty cells at its end."""
-    reader = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    reader = csv.reader(
+        lines[start:], delimiter=delimiter, quoting=quoting, skipinitialspace=True, strict=True
+    )
     advice = 'put quotes around the whole cell, and write a quote inside it as ""'
     line = start + 1
     try:

@@ -4,20 +4,21 @@ import re
 from pathlib import Path
 
 from gopray.errors import GoprayError, first_line
+from gopray.files import read_text
 from gopray.sources.shard import Selection
-from gopray.sources.text_files import read_text
 
 HUB_NAME = re.compile(r"\w[\w.-]*/\w[\w.-]*")
+GATED_ADVICE = " If it is gated or private, ask for access on the Hub, and set HF_TOKEN."
 
 
-def has_dataset_card(folder: Path) -> bool:
+def has_dataset_card(folder: str) -> bool:
     """Whether a README says which files make up each config and split."""
-    card = folder / "README.md"
+    card = Path(folder, "README.md")
     return card.is_file() and bool(re.search(r"^configs:", read_text(card), re.MULTILINE))
 
 
 def dataset_files(name: str, selection: Selection) -> list[tuple[str, str | None]]:
-    """Each Parquet file with its split. A Hub address names the commit, so it cannot change."""
+    """Each file with its split. A Hub address names the commit, so it cannot change."""
     import datasets
 
     datasets.logging.set_verbosity_error()
@@ -30,12 +31,18 @@ def dataset_files(name: str, selection: Selection) -> list[tuple[str, str | None
     except Exception as error:
         place = "" if Path(name).exists() else " is not a file or folder, and as a Hub dataset it"
         cause = " ".join(str(error).split("Example of usage")[0].split()) or first_line(error)
-        raise GoprayError(f"{name}{place} cannot be read: {cause[:400]}") from error
+        advice = GATED_ADVICE if re.search("gated|401|authenticat", cause, re.IGNORECASE) else ""
+        raise GoprayError(f"{name}{place} cannot be read: {cause[:400]}{advice}") from error
     files: list[tuple[str, str | None]] = [
         (str(file), str(split))
         for split, split_files in (builder.config.data_files or {}).items()
         for file in split_files
     ]
-    if not files or not all(file.endswith(".parquet") for file, _ in files):
-        raise GoprayError(f"{name} is not stored as Parquet; download it and list it in a manifest")
+    if not files:
+        raise GoprayError(f"{name} has no data files")
     return files
+
+
+def repository_of(file: str) -> str:
+    """hf://datasets/OWNER/NAME@COMMIT, from the address of a file in it."""
+    return "/".join(file.split("/")[:5])

@@ -1,32 +1,20 @@
-"""Which of a source's columns holds what, and its rows in the `SOURCE` schema."""
+"""Which of a source's columns holds what."""
 
 import json
-import os
-import re
 from collections.abc import Mapping
 from dataclasses import dataclass
-from pathlib import PurePosixPath
-from typing import Any
 
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from gopray.errors import GoprayError
-from gopray.schemas import RATED_WORD
+from gopray.sources.names import plain_name
+from gopray.sources.roles import ROLES
 
-# The names that each role is recognised by, best first.
-ROLES = {
-    "audio": ("audio", "audio_path", "audio_filepath", "path", "file", "file_name", "wav"),
-    "text": ("text", "transcript", "transcription", "sentence", "normalized_text"),
-    "id": ("id", "utt_id", "utterance_id"),
-    "speaker": ("speaker", "speaker_id", "client_id"),
-    "split": ("split",),
-    "phones": ("phones",),
-}
-
-
-def plain_name(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
+SEGMENT_ROLES = ("start", "end", "duration")
+# A column of ratings is also copied as it is, if its name is one of speechocean762's.
+SPEECHOCEAN_RATINGS = {"accuracy": "accuracy", "fluency": "fluency", "prosody": "prosodic"}
+TEXT_ROLES = ("text", "text_file", "phones", "words", "labels", "alignment")
 
 
 @dataclass(frozen=True)
@@ -54,67 +42,34 @@ class Layout:
             values = pc.binary_join(values.cast(pa.list_(pa.string())), " ")
         return [value or None for value in values.cast(pa.string()).to_pylist()]
 
-    def source_columns(
-        self, rows: pa.Table, file: str, first_row: int, split: str | None
-    ) -> dict[str, Any]:
-        """`SOURCE` columns for the rows that start at row `first_row` of `file`."""
-        audio = rows[self.roles["audio"]]
-        content: Any = pa.nulls(len(rows))
-        names = [None] * len(rows)
-        if pa.types.is_struct(audio.type):
-            content = pc.struct_field(audio, "bytes")
-            names = pc.struct_field(audio, "path").to_pylist()
-        elif _is_binary(audio.type):
-            content = audio
-        else:
-            names = audio.to_pylist()
-        places = list(zip(names, content.is_valid().to_pylist(), strict=True))
-        numbers = range(first_row, first_row + len(rows))
-        ids = zip(self.strings(rows, "id"), names, numbers, strict=True)
-        return {
-            "utt_id": [given or _stem(name) or f"{_stem(file)}-{row}" for given, name, row in ids],
-            "speaker": self.strings(rows, "speaker"),
-            "split": [split or given for given in self.strings(rows, "split")],
-            "text": self.strings(rows, "text"),
-            "phones": self.strings(rows, "phones"),
-            "audio": content,
-            "audio_path": [file if inside else _beside(file, name) for name, inside in places],
-            "audio_row": [
-                row if place[1] else None for row, place in zip(numbers, places, strict=True)
-            ],
-            "human_score": rows[self.roles["total"]]
-            if "total" in self.roles
-            else [None] * len(rows),
-            "rated_words": self._rated_words(rows),
-        }
-
-    def _rated_words(self, rows: pa.Table) -> pa.Array:
-        if "words" not in self.roles:
-            return pa.nulls(len(rows))
-        words = rows[self.roles["words"]].to_pylist()
-        rated = [row and [_rated_word(word or {}) for word in row] for row in words]
-        return pa.array(rated, pa.list_(RATED_WORD))
-
 
 def find_layout(schema: pa.Schema, chosen: Mapping[str, str], source: str) -> Layout:
-    """Recognise the columns by name. `chosen` names the column for a role outright."""
+    """Recognise the columns by name. `chosen` names a role's column outright, or none."""
     found = f"its columns are {', '.join(schema.names)}"
     by_name = {plain_name(field.name): field for field in schema}
     if len(by_name) < len(schema):
         raise GoprayError(f"{source} has two columns with one name; {found}")
-    roles = {}
+    roles, taken = {}, set(map(plain_name, chosen.values()))
     for role, usual in ROLES.items():
-        names = [plain_name(chosen[role])] if role in chosen else list(usual)
+        names = (
+            [plain_name(chosen[role])] if role in chosen else [n for n in usual if n not in taken]
+        )
         fields = [by_name[name] for name in names if name in by_name]
         if fields := [field for field in fields if _fits(role, field.type)]:
             roles[role] = fields[0].name
-        elif role in chosen:
+        elif chosen.get(role):
             raise GoprayError(f"{source} has no {role} column named {chosen[role]}; {found}")
     if "words" in by_name and _has_phones(by_name["words"].type):
-        roles |= {role: by_name[role].name for role in ("words", "total") if role in by_name}
-    for role, others in (("audio", ()), ("text", ("phones", "words"))):
+        own = {"words": "words", "score": "total", **SPEECHOCEAN_RATINGS}
+        roles = {role: by_name[name].name for role, name in own.items() if name in by_name} | roles
+    for role, others in (("audio", ()), ("text", TEXT_ROLES)):
         if not roles.keys() & {role, *others}:
             raise GoprayError(f"{source} has no {role} column; {found}. Use --column {role}=NAME")
+    # Beside stored audio, times say where it was cut from. A duration alone only describes a file.
+    is_whole = "start" not in roles or not is_path(schema.field(roles["audio"]).type)
+    for role in SEGMENT_ROLES if is_whole else ():
+        if role not in chosen:
+            roles.pop(role, None)
 
     features = json.loads((schema.metadata or {}).get(b"huggingface", "{}"))
     class_names = {
@@ -122,42 +77,30 @@ def find_layout(schema: pa.Schema, chosen: Mapping[str, str], source: str) -> La
         for name, feature in features.get("info", {}).get("features", {}).items()
         if isinstance(feature, dict) and feature.get("_type") == "ClassLabel"
     }
+    used = {name for name in roles.values() if name not in SPEECHOCEAN_RATINGS.values()}
     extras = {
         field.name: pa.string() if field.name in class_names else _decoded(field.type)
         for field in schema
-        if field.name not in roles.values() and _is_scalar(field.type)
+        if field.name not in used and _is_scalar(field.type)
     }
     return Layout(roles, extras, class_names)
 
 
-def _rated_word(word: dict[str, Any]) -> dict[str, Any]:
-    phones = word.get("phones")
-    return {
-        "text": word.get("text"),
-        "phones": phones.split() if isinstance(phones, str) else phones,
-        "phone_scores": word.get("phones-accuracy"),
-        "human_score": word.get("total"),
-    }
-
-
-def _stem(path: str | None) -> str:
-    return PurePosixPath((path or "").replace("\\", "/")).stem
-
-
-def _beside(file: str, name: str | None) -> str | None:
-    if not name:
-        return None
-    path = os.path.join(os.path.dirname(file), name)
-    # A manifest made on Windows divides its folders with backslashes.
-    return path.replace("\\", "/") if "\\" in name and not os.path.exists(path) else path
+def is_path(kind: pa.DataType) -> bool:
+    return bool(_decoded(kind) == pa.string())
 
 
 def _fits(role: str, kind: pa.DataType) -> bool:
     if role == "audio" and pa.types.is_struct(kind):
-        return {"bytes", "path"} <= set(kind.names)
+        return bool({"bytes", "path"} & set(kind.names)) or {"array", "sampling_rate"} <= {
+            *kind.names
+        }
     if role == "audio":
-        return _is_binary(kind) or _decoded(kind) == pa.string()
-    return _is_scalar(kind.value_type if role == "phones" and _is_list(kind) else kind)
+        return _is_binary(kind) or is_path(kind)
+    if role in ("labels", "alignment", "text_file"):
+        return is_path(kind)
+    is_sequence = role in ("phones", "phone_scores") and _is_list(kind)
+    return _is_scalar(kind.value_type if is_sequence else kind)
 
 
 def _has_phones(kind: pa.DataType) -> bool:

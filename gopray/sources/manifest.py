@@ -1,33 +1,49 @@
-"""CSV manifests: a row for each audio file."""
+"""Manifests in CSV, TSV or JSON Lines, Common Voice's and NeMo's included: a row for each clip."""
 
+import json
+import os
 import re
 from collections.abc import Iterator
-from pathlib import Path
 
 import pyarrow as pa
 
 from gopray.errors import GoprayError
+from gopray.files import exists, read_text
 from gopray.sources.csv_files import read_csv
-from gopray.sources.layout import ROLES, find_layout, plain_name
-from gopray.sources.shard import Selection, Shard, table_shards
+from gopray.sources.layout import find_layout
+from gopray.sources.names import plain_name, suffix
+from gopray.sources.roles import ROLES
+from gopray.sources.shard import Selection, Shard, rows_table, table_shards
 
+JSON_SUFFIXES = (".jsonl", ".json", ".ndjson")
+MANIFEST_SUFFIXES = (".csv", ".tsv", ".txt", *JSON_SUFFIXES)
 # No leading zero and few enough digits, so that a code never loses any as a number.
 INTEGER = re.compile(r"-?(0|[1-9][0-9]{0,14})")
 DECIMAL = re.compile(INTEGER.pattern + r"(\.[0-9]+)?")
+SPACE_OR_COMMA = re.compile(r"[\s,]*")
 
 
-def manifest_shards(path: Path, selection: Selection) -> Iterator[Shard]:
+def manifest_shards(file: str, selection: Selection, split: str | None) -> Iterator[Shard]:
+    table = _read_json(file) if suffix(file) in JSON_SUFFIXES else _read_csv(file, selection)
+    if not table.num_columns:
+        raise GoprayError(f"{file} is empty; it needs the columns audio and text")
+    folder = os.path.dirname(file)
+    is_common_voice = {"client_id", "path"} <= set(map(plain_name, table.column_names))
+    if is_common_voice and exists(f"{folder}/clips"):
+        folder += "/clips"
+    return table_shards(table, file, folder, selection.columns, split)
+
+
+def _read_csv(file: str, selection: Selection) -> pa.Table:
     audio_names = {plain_name(selection.columns.get("audio", "audio")), *ROLES["audio"]}
-    names, rows = read_csv(path, audio_names)
-    if not names:
-        raise GoprayError(f"{path} is empty; it needs the columns audio and text")
+    names, rows = read_csv(file, audio_names)
     schema = pa.schema([(name, pa.string()) for name in names])
-    layout = find_layout(schema, selection.columns, str(path))
+    extras = find_layout(schema, selection.columns, file).extras if names else {}
     columns = {name: [row[index] or None for row in rows] for index, name in enumerate(names)}
     table = pa.table(columns, schema)
-    for name in layout.extras:
+    for name in extras:
         table = table.set_column(names.index(name), name, table[name].cast(_type(columns[name])))
-    return table_shards(table, str(path), selection)
+    return table
 
 
 def _type(cells: list[str | None]) -> pa.DataType:
@@ -36,3 +52,18 @@ def _type(cells: list[str | None]) -> pa.DataType:
         if values and all(map(pattern.fullmatch, values)):
             return kind
     return pa.string()
+
+
+def _read_json(file: str) -> pa.Table:
+    """One object after another, on one line each or not, or an array of them."""
+    text, decoder, place = read_text(file), json.JSONDecoder(), 0
+    rows = []
+    while (gap := SPACE_OR_COMMA.match(text, place)) and gap.end() < len(text):
+        try:
+            value, place = decoder.raw_decode(text, gap.end())
+        except json.JSONDecodeError as error:
+            raise GoprayError(f"{file}, line {error.lineno}: not JSON ({error.msg})") from error
+        rows += value if isinstance(value, list) else [value]
+    if not all(isinstance(row, dict) for row in rows):
+        raise GoprayError(f'{file} should hold an object for each clip: {{"audio": …, "text": …}}')
+    return rows_table(rows, file)

@@ -3,7 +3,7 @@
 import json
 
 from gopray.calibration import Calibration
-from tests.builders import DEMO
+from tests.builders import CLIP, DEMO
 
 
 def test_sql_sees_the_tables_and_macros(command, run):
@@ -20,7 +20,7 @@ def test_calibrate_saves_a_new_file_only(command, run, tmp_path):
     assert "already exists" in command("calibrate", run, "--out", path)[2]
 
 
-def test_a_mistake_gets_one_line_and_changes_nothing(command, run, tmp_path, default_spec):
+def test_a_mistake_gets_one_line_and_changes_nothing(command, run, tmp_path, wav2vec2_base):
     score = ["score", DEMO / "manifest.csv", "--out", tmp_path / "new"]
     before = sorted(tmp_path.rglob("*"))
     for arguments, message in [
@@ -29,13 +29,17 @@ def test_a_mistake_gets_one_line_and_changes_nothing(command, run, tmp_path, def
         ([*score, "--alpha", "nan"], "from 0 to 1"),
         ([*score, "--column", "voice"], "ROLE=NAME"),
         ([*score, "--split", "test"], "no split named test"),
-        ([*score, "--model", default_spec.folder], "writes letters"),
+        ([*score, "--model", wav2vec2_base], "writes letters"),
         ([*score, "--model", tmp_path / "absent"], "is not a folder"),
         ([*score, "--calibration", tmp_path / "absent"], "cannot read"),
         ([*score[:-1], run], "already holds a run"),
         ([*score[:-1], tmp_path], "not an empty folder"),
         (["score", tmp_path / "absent.csv", *score[2:]], "does not exist"),
         ([*score, "--seed", "1"], "need --simulate-errors"),
+        ([*score, "--lexicon", DEMO / "manifest.csv"], "manifest.csv, line 1"),
+        (["score", CLIP, *score[2:]], "use gopray check"),
+        (["check", CLIP], "give the text"),
+        (["export", tmp_path], "is not a run"),
         (["evaluate", tmp_path], "is not a run"),
         (["evaluate", run, "--by", "shoe"], "no utterance column named shoe; the columns are"),
         (["evaluate", run, "--table", "native_summary"], "needs --native"),

@@ -5,16 +5,20 @@ import pytest
 import safetensors.torch
 import torch
 import transformers
+from torch.nn.functional import gelu
 
 from gopray.columns import to_arrays
 from gopray.errors import GoprayError
-from gopray.models.dfsmn import Dfsmn
+from gopray.models.dfsmn import Dfsmn, _Filter
 from gopray.models.packing import Packing
 from gopray.models.pooling import TokenPooling
-from gopray.models.runtime import load_encoder, load_model
+from gopray.models.encoders import load_encoder
+from gopray.models.runtime import load_model
+from gopray.models.whisper import LEVEL
+from gopray.models.windows import windowed
+from gopray.models.interface import Frames
 from gopray.models.spec import resolve_model
-from gopray.prepare import prepare
-from tests.builders import score_rows
+from tests.builders import prepare, score_rows
 
 CPU = torch.device("cpu")
 GROUP_NORM = {"feat_extract_norm": "group", "do_stable_layer_norm": False, "conv_bias": False}
@@ -55,28 +59,55 @@ def test_a_checkpoints_logits_equal_transformers_own(make_checkpoint, waveforms,
         assert frames.frame_s == 0.02
 
 
-def test_the_real_wav2vec2_base_gives_transformers_logits(default_spec, waveforms):
-    folder = default_spec.folder
+def test_the_real_wav2vec2_base_gives_transformers_logits(wav2vec2_base, waveforms):
+    folder = wav2vec2_base
     letters = transformers.AutoModelForCTC.from_pretrained(folder).lm_head
 
-    states, frames = load_encoder(folder, 12, CPU)(waveforms, [12])
+    states, frames = load_encoder(folder, 12, CPU, torch.float32)(waveforms, [12])
 
     found = letters(states).detach().split(frames.lengths)
     for logits, output in zip(found, by_transformers(folder, waveforms), strict=True):
         np.testing.assert_allclose(logits, output.logits[0], atol=0.02)
 
 
-def test_the_default_model_is_its_head_over_transformers_layers(
+def test_the_default_model_is_its_head_over_transformers_whisper(
     default_spec, default_model, waveforms
 ):
-    head = Dfsmn(**default_spec.output.shape).eval()
+    head = Dfsmn(**default_spec.output.shape).eval().requires_grad_(False)
     head.load_state_dict(safetensors.torch.load_file(default_spec.output.weights))
-    outputs = by_transformers(default_spec.folder, waveforms, output_hidden_states=True)
+    extractor = transformers.WhisperFeatureExtractor.from_pretrained(default_spec.folder)
+    whisper = transformers.WhisperModel.from_pretrained(default_spec.folder, decoder_layers=0)
+    encoder = whisper.encoder.eval().requires_grad_(False)
 
-    for frames, output in zip(default_model(waveforms), outputs, strict=True):
-        states = torch.cat([output.hidden_states[n][0] for n in default_spec.output.layers], dim=1)
-        expected = head(states, Packing([len(states)], CPU)).detach()
-        np.testing.assert_allclose(frames.logits, expected, atol=2e-3)
+    for frames, waveform in zip(default_model(waveforms), waveforms, strict=True):
+        # Silence on both sides, where Transformers would mirror the clip's start.
+        level = np.pad((waveform - waveform.mean()) * LEVEL / waveform.std(), 320)
+        mel = extractor(level, sampling_rate=16_000, return_tensors="pt").input_features
+        hidden = gelu(encoder.conv2(gelu(encoder.conv1(mel[..., 2 : 2 + 2 * len(frames.logits)]))))
+        layers = [hidden.mT + encoder.embed_positions.weight[: len(frames.logits)]]
+        for layer in encoder.layers:
+            layers.append(layer(layers[-1], None))
+        states = torch.cat([layers[number][0] for number in default_spec.output.layers], dim=1)
+        logits, steps = head(head.standardise(states), Packing([len(states)], CPU))
+        np.testing.assert_allclose(frames.logits, logits, atol=5e-3)
+        np.testing.assert_allclose(frames.steps, steps, atol=5e-3)
+
+
+def test_the_heads_filter_has_the_gradient_of_a_convolution():
+    frames, taps = (torch.randn(*size, dtype=torch.float64) for size in ((9, 4), (4, 1, 1, 5)))
+    assert torch.autograd.gradcheck(_Filter.apply, (frames.requires_grad_(), taps.requires_grad_()))
+
+
+@pytest.mark.parametrize("seconds", [30, 30.01, 39.99, 40.01, 600.5])
+def test_windows_give_every_frame_once_and_stay_short(seconds):
+    def model(waveforms):
+        assert max(map(len, waveforms)) <= 30 * 16_000
+        return [Frames(0.02, own[::320, None], steps=own[::160, None]) for own in waveforms]
+
+    samples = np.arange(int(seconds * 16_000))
+    _, frames = windowed(model)([samples[:999], samples])
+    assert np.array_equal(frames.logits[:, 0], samples[::320])
+    assert np.array_equal(frames.steps[:, 0], samples[::160])
 
 
 def test_missing_weights_are_not_made_up(tiny_xlsr, tmp_path):

@@ -8,16 +8,16 @@ from gopray.models.spec import DEFAULT_MODEL, resolve_model
 
 
 def test_the_default_ships_small_with_its_recipe_and_calibration(default_spec):
-    assert sum(path.stat().st_size for path in DEFAULT_MODEL.iterdir()) < 10_000_000
+    assert sum(path.stat().st_size for path in DEFAULT_MODEL.iterdir()) < 25_000_000
     assert default_spec.calibration.model == default_spec.id
     settings = json.loads((DEFAULT_MODEL / "model.json").read_text())
     assert all(split.startswith("train") for split in settings["splits"])
     assert settings["recipe"]["encoder"].endswith(default_spec.checkpoint.revision)
 
 
-def test_a_letter_model_is_refused(default_spec):
+def test_a_letter_model_is_refused(wav2vec2_base):
     with pytest.raises(GoprayError, match="writes letters, not phones"):
-        resolve_model(str(default_spec.folder))
+        resolve_model(wav2vec2_base)
 
 
 def test_a_calibration_for_another_model_is_refused(tiny_xlsr):

@@ -20,8 +20,12 @@ def commit(revision):
 
 
 @contextmanager
-def fake_hub(revisions):
-    """Serve `{revision: {path: bytes}}`. Yields the address, and the paths and sizes sent."""
+def fake_hub(revisions, token=None, faults=None):
+    """Serve `{revision: {path: bytes}}`. Yields the address, and the paths and sizes sent.
+
+    With a token the dataset is gated. `faults` has, for a path, what each download of it meets
+    in turn: 429, "drop" or None.
+    """
     sent = []
 
     class Handler(BaseHTTPRequestHandler):
@@ -36,6 +40,8 @@ def fake_hub(revisions):
                 return self.missing("RevisionNotFound")
             files = revisions[revision]
             if action == "resolve":
+                if token and self.headers["Authorization"] != f"Bearer {token}":
+                    return self.reply(401, b"{}", {"X-Error-Code": "GatedRepo"})
                 return self.file(path, files.get(path), commit(revision))
             if action in ("tree", "paths-info"):
                 return self.reply(200, json.dumps(self.entries(files, path, action)).encode())
@@ -65,6 +71,11 @@ def fake_hub(revisions):
             if span:
                 content = content[int(span[1]) : int(span[2] or len(content)) + 1]
             if self.command == "GET":
+                fault = faults[path].pop(0) if (faults or {}).get(path) else None
+                if fault == 429:
+                    return self.reply(429, b"{}", {"Retry-After": 1})
+                if fault == "drop":
+                    headers["Content-Length"], content = len(content), content[: len(content) // 2]
                 sent.append((path, len(content)))
             return self.reply(206 if span else 200, content, headers)
 

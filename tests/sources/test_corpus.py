@@ -6,10 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from gopray.errors import GoprayError
-from gopray.prepare import prepare
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
-from tests.builders import CLIP, DEMO, read_rows
+from tests.builders import CLIP, DEMO, prepare, read_rows
 
 
 def test_parquet_in_the_hubs_schema(data):
@@ -44,7 +43,7 @@ def test_speechoceans_own_layout_gives_the_same_rows(data, learner_rows, tmp_pat
 def test_a_kaldi_command_is_never_run(tmp_path):
     (tmp_path / "wav.scp").write_text(f"a touch {tmp_path}/ran |\n")
     (tmp_path / "text").write_text("a hello\nb only text\n")
-    assert prepare(read_rows(tmp_path))["reason"].to_pylist() == ["missing_audio"] * 2
+    assert prepare(read_rows(tmp_path))["reason"].to_pylist() == ["audio_command", "missing_audio"]
     assert not (tmp_path / "ran").exists()
 
 

@@ -3,7 +3,7 @@ import io
 import pyarrow.parquet as pq
 import pytest
 
-from tests.builders import gopray, read_rows, read_table
+from tests.builders import CLIP, gopray, read_rows, read_table
 from tests.sources.fake_hub import NAME, commit, fake_hub
 
 CARD = b"""---
@@ -16,6 +16,12 @@ configs:
   - {split: test, path: children/b*.parquet}
 ---
 """
+TOKEN = "hf_made_up"
+AUDIO_FOLDER = {
+    "README.md": b"# Speech",
+    "train/a.flac": CLIP.read_bytes(),
+    "train/metadata.csv": f"file_name,text\na.flac,The children\n{CLIP},The children\n".encode(),
+}
 
 
 @pytest.fixture(scope="module")
@@ -34,16 +40,31 @@ def dataset(speech, start):
 
 
 @pytest.fixture
-def score(speech, tiny_xlsr, tmp_path):
-    with fake_hub({"main": dataset(speech, 0), "v2": dataset(speech, 100)}) as (address, sent):
+def faults():
+    return {}
+
+
+@pytest.fixture
+def score(speech, tiny_xlsr, faults, tmp_path):
+    revisions = {"main": dataset(speech, 0), "v2": dataset(speech, 100), "folder": AUDIO_FOLDER}
+    with fake_hub(revisions, TOKEN, faults) as (address, sent):
         environment = {"HF_ENDPOINT": address, "HF_HOME": str(tmp_path / "home")}
         usual = ["--model", tiny_xlsr, "--out", tmp_path / "run"]
-        yield lambda *arguments: (gopray("score", *arguments, *usual, **environment), sent)
+
+        def score(*arguments, token=TOKEN):
+            return gopray("score", *arguments, *usual, **environment, HF_TOKEN=token), sent
+
+        yield score
 
 
-def test_a_config_split_and_revision_are_streamed(score, speech, tmp_path):
+def test_a_gated_dataset_is_streamed_through_faults(score, speech, faults, tmp_path):
+    # The first downloads are the driver's, and the last ones the workers'.
+    faults["children/b1.parquet"] = [429, None, "drop"]
+    faults["children/b2.parquet"] = ["drop", None, 429]
+
     result, sent = score(NAME, "--config", "children", "--split", "test", "--revision", "v2")
 
+    assert not any(faults.values())
     assert result.returncode == 0, result.stderr
     utterances = read_table(tmp_path / "run", "utterances").to_pydict()
     assert utterances["text"] == speech["text"][108:116].to_pylist()
@@ -65,6 +86,19 @@ def test_a_wrong_name_is_one_line(score, arguments, named):
     result, _ = score(*arguments)
     assert (result.returncode, result.stderr.count("\n")) == (1, 1)
     assert named in result.stderr
+
+
+def test_a_gated_dataset_asks_for_a_token(score):
+    result, _ = score(NAME, "--config", "adults", token="")
+    assert (result.returncode, result.stderr.count("\n")) == (1, 1)
+    assert "HF_TOKEN" in result.stderr
+
+
+def test_an_audio_folder_on_the_hub_stays_within_itself(score, tmp_path):
+    result, _ = score(NAME, "--revision", "folder")
+    assert result.returncode == 0, result.stderr
+    assert read_table(tmp_path / "run", "utterances")["utt_id"].to_pylist() == ["a"]
+    assert read_table(tmp_path / "run", "rejects")["reason"].to_pylist() == ["missing_audio"]
 
 
 def test_a_downloaded_dataset_follows_its_card(speech, tmp_path):

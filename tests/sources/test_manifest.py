@@ -12,8 +12,8 @@ CLEAN = 'id,audio,text,speaker,age\n007,a.wav,"Yes, café",01,9\n008,sub/b.wav,N
 
 @pytest.fixture
 def read(tmp_path):
-    def read(content, **selection):
-        path = tmp_path / "manifest.csv"
+    def read(content, name="manifest.csv", **selection):
+        path = tmp_path / name
         path.write_bytes(content if isinstance(content, bytes) else content.encode())
         return read_rows(path, **selection)
 
@@ -68,6 +68,33 @@ def test_columns_can_be_named_and_the_id_defaults_to_the_stem(read):
     assert rows.select(["utt_id", "text", "extra.source_score"]).to_pylist() == [
         {"utt_id": "a.b", "text": "hi", "extra.source_score": 3}
     ]
+
+
+@pytest.mark.parametrize("layout", ["{}\n{}\n", "\ufeff{}\r\n\r\n{}", "[{},\n {}]"])
+def test_json_reads_as_csv_does(read, layout):
+    first = '{"id": "007", "audio": "a.wav", "text": "Yes, café", "speaker": "01", "age": 9}'
+    second = '{"text": "No", "id": "008", "audio": "sub/b.wav", "speaker": "02"}'
+    assert read(layout.format(first, second), "manifest.jsonl") == read(CLEAN)
+    with pytest.raises(GoprayError, match="line 2: not JSON"):
+        read(f"{first}\n{second[:-1]}", "manifest.jsonl")
+
+
+def test_nemos_offsets_are_segments_and_its_durations_alone_are_not(read):
+    row = '{"audio_filepath": "/a.wav", "text": "hi", "duration": 2.5'
+    names = ["utt_id", "audio_path", "audio_start_s", "audio_end_s"]
+    found = [read(row + end, "train.json") for end in ("}", ', "offset": 1}')]
+    assert [list(rows.select(names).to_pylist()[0].values()) for rows in found] == [
+        ["a", "/a.wav", None, None],
+        ["a-0001000", "/a.wav", 1, 3.5],
+    ]
+    assert found[0]["split"].to_pylist() == ["train"]
+
+
+def test_times_may_have_decimal_commas_or_be_ignored(read):
+    saved = "audio;text;start;end\na.wav;hi;0,5;1,25\na.wav;ho;0:03;4\n"
+    rows = read(saved).to_pydict()
+    assert (rows["audio_end_s"][0], rows["reason"]) == (1.25, [None, "bad_segment"])
+    assert read(saved, columns={"start": ""})["audio_end_s"].null_count == 2
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

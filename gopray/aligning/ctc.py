@@ -43,6 +43,11 @@ def align(
     return chosen, starts[chosen], ends[chosen]
 
 
+def align_phones(logits: np.ndarray, phones: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The spikes of one fixed row of phones."""
+    return align(logits, phones, np.arange(len(phones)), np.ones(len(phones), bool))[1:]
+
+
 @njit(cache=True, inline="always")
 def _best_source(scores: np.ndarray, sources: np.ndarray, start: int, end: int) -> int:
     best: int = sources[start]

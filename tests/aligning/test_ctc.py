@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gopray.alignment import align
+from gopray.aligning.ctc import align
 
 pronunciations = st.lists(
     st.lists(st.integers(1, 2), min_size=1, max_size=2), min_size=1, max_size=2

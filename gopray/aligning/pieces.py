@@ -1,0 +1,62 @@
+"""The frames that hold the reading, cut at pauses into pieces short enough to score at once."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gopray.aligning.following import EXTRA, INSERT, MATCH, Following, Sounds
+
+# A longer silence loses its middle, so that a microphone left on does not move the scores.
+LONGEST_PAUSE_S = 2.0
+# Alignment and gop_af grow with the square of a piece's length. A sentence is never cut, and
+# longer readings are cut to about the length of one.
+WHOLE_S = 30
+SHORTEST_CUT_S, LONGEST_CUT_S = 6, 16
+
+
+class Piece(NamedTuple):
+    # Places among the kept frames, and among the chosen words.
+    frames: slice
+    words: slice
+
+
+def extra_sounds(sounds: Sounds, following: Following) -> np.ndarray:
+    """One stray sound belongs to its word, unless it stands between pauses, as a cough does."""
+    is_apart = sounds.pauses[:-1] & sounds.pauses[1:]
+    return np.asarray((following.kinds == EXTRA) | ((following.kinds == INSERT) & is_apart))
+
+
+def kept_frames(count: int, frame_s: float, sounds: Sounds, is_dropped: np.ndarray) -> np.ndarray:
+    """Each frame goes with its nearest sound, and is dropped with it or if it is too far away."""
+    frames = np.arange(count)
+    reach = LONGEST_PAUSE_S / 2 / frame_s
+    if is_dropped.all():
+        return frames[: round(2 * reach)]
+    nearest = np.searchsorted((sounds.ends[:-1] + sounds.starts[1:]) / 2, frames, side="right")
+    distance = np.maximum(sounds.starts[nearest] - frames, frames - sounds.ends[nearest] + 1)
+    return frames[~is_dropped[nearest] & (distance <= reach)]
+
+
+def cut_pieces(
+    kept: np.ndarray, frame_s: float, sounds: Sounds, following: Following
+) -> Iterator[Piece]:
+    is_match = following.kinds == MATCH
+    owners, starts, ends = (
+        following.owners[is_match],
+        sounds.starts[is_match],
+        sounds.ends[is_match],
+    )
+    firsts = np.flatnonzero(np.diff(owners)) + 1
+    pauses = starts[firsts] - ends[firsts - 1]
+    middles = (np.searchsorted(kept, starts[firsts]) + np.searchsorted(kept, ends[firsts - 1])) // 2
+    frame = word = 0
+    while len(kept) * frame_s > WHOLE_S and (len(kept) - frame) * frame_s > LONGEST_CUT_S:
+        reach = frame + np.array([SHORTEST_CUT_S, LONGEST_CUT_S]) / frame_s
+        first, last = np.searchsorted(middles, reach)
+        if first == len(middles):
+            break
+        cut = first + pauses[first : max(last, first + 1)].argmax()
+        yield Piece(slice(frame, middles[cut]), slice(word, owners[firsts[cut]]))
+        frame, word = middles[cut], owners[firsts[cut]]
+    yield Piece(slice(frame, len(kept)), slice(word, len(following.words)))

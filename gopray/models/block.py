@@ -1,0 +1,38 @@
+"""A transformer layer over packed utterances."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import torch.nn.functional as F
+from torch import Tensor
+
+from gopray.models.layers import Dense
+from gopray.models.packing import Packing
+
+
+@dataclass(frozen=True)
+class Block:
+    heads: int
+    norm_first: bool
+    attention_norm: Callable[[Tensor], Tensor]
+    query_key_value: Dense
+    merge: Dense
+    feed_forward_norm: Callable[[Tensor], Tensor]
+    expand: Dense
+    contract: Dense
+
+    def __call__(self, hidden: Tensor, frames: Packing) -> Tensor:
+        if self.norm_first:
+            hidden = self._attend(self.attention_norm(hidden), frames).add_(hidden)
+            return self._feed_forward(self.feed_forward_norm(hidden)).add_(hidden)
+        hidden = self.attention_norm(self._attend(hidden, frames).add_(hidden))
+        return self.feed_forward_norm(self._feed_forward(hidden).add_(hidden))
+
+    def _attend(self, hidden: Tensor, frames: Packing) -> Tensor:
+        padded, mask = frames.pad(self.query_key_value(hidden))
+        query, key, value = padded.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
+        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
+        return self.merge(frames.unpad(attended.transpose(1, 2).flatten(2)))
+
+    def _feed_forward(self, hidden: Tensor) -> Tensor:
+        return self.contract(F.gelu(self.expand(hidden)))

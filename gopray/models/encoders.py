@@ -1,0 +1,71 @@
+"""Load a speech encoder of either family."""
+
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gopray.documents import read_json
+from gopray.errors import GoprayError
+from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
+from gopray.models.whisper import WhisperEncoder
+
+Encoder = WhisperEncoder | Wav2Vec2Encoder
+
+# Seconds of audio in a batch. A processor gains nothing from more than its caches hold.
+BATCH_SECONDS = {"cpu": 20, "cuda": 600}
+TRAINING_ONLY_WEIGHT = "masked_spec_embed"
+
+
+def best_device() -> torch.device:
+    return torch.device("cuda" if torch.cuda.is_available() else "cpu")
+
+
+def scoring_precision(device: torch.device) -> torch.dtype:
+    return torch.float16 if device.type == "cuda" else torch.float32
+
+
+def training_precision(device: torch.device) -> torch.dtype:
+    """bfloat16 where the hardware has it. Training does not mind its rounding."""
+    if device.type == "cuda":
+        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        has_it = torch.cpu._is_avx512_bf16_supported()
+    return torch.bfloat16 if has_it else torch.float32
+
+
+def load_encoder(folder: Path, depth: int, device: torch.device, dtype: torch.dtype) -> Encoder:
+    """The lowest `depth` layers of a Whisper or wav2vec2 checkpoint."""
+    if is_whisper(folder):
+        return WhisperEncoder(folder, depth, device, dtype)
+    model = load_pretrained("AutoModel", folder, device, dtype, num_hidden_layers=depth)
+    if not can_pack(model.config):
+        raise GoprayError("a phone head needs a Whisper encoder, or a wav2vec2 without adapters")
+    return Wav2Vec2Encoder(model, load_extractor(folder).do_normalize)
+
+
+def is_whisper(folder: Path) -> bool:
+    return read_json(folder / "config.json").get("model_type") == "whisper"
+
+
+def load_pretrained(
+    kind: str, folder: Path, device: torch.device, dtype: torch.dtype, **settings: int
+) -> Any:
+    # It takes seconds to import, and the default model does without it.
+    import transformers
+
+    transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
+    model, report = getattr(transformers, kind).from_pretrained(
+        folder, dtype=dtype, output_loading_info=True, trust_remote_code=False, **settings
+    )
+    # Transformers would fill these with random numbers.
+    if missing := [key for key in report["missing_keys"] if TRAINING_ONLY_WEIGHT not in key]:
+        raise GoprayError(f"the checkpoint in {folder} lacks weights, such as {min(missing)}")
+    return model.to(device).eval().requires_grad_(False)
+
+
+def load_extractor(folder: Path) -> Any:
+    import transformers
+
+    return transformers.AutoFeatureExtractor.from_pretrained(folder, trust_remote_code=False)
