@@ -14,6 +14,7 @@ import pyarrow as pa
 
 from gopray.errors import GoprayError, first_line
 from gopray.run import Run
+from gopray.schemas import TABLES
 
 Connection = duckdb.DuckDBPyConnection
 
@@ -69,9 +70,10 @@ def open_run(run: Run) -> Iterator[Connection]:
 
 @contextmanager
 def open_tables(tables: Mapping[str, pa.Table]) -> Iterator[Connection]:
-    """The same macros over tables in memory."""
+    """The same macros over tables in memory. A run's tables that are not given are empty."""
+    empty = {name: schema.empty_table() for name, schema in TABLES.items()}
     with _in_one_line(), _connect() as connection:
-        for name, table in tables.items():
+        for name, table in {**empty, **tables}.items():
             connection.register(name, table)
         _load_scripts(connection, skip="00_tables.sql")
         yield connection

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 from gopray.errors import GoprayError
 from gopray.measures import DEFAULT_ALPHA
@@ -31,6 +31,7 @@ class Options:
     lexicon: str | Path | None = None
     alpha: float = DEFAULT_ALPHA
     batch_seconds: float | None = None
+    precision: Literal["auto", "float32"] = "auto"
 
 
 @dataclass(frozen=True)
@@ -64,7 +65,8 @@ class Stages:
         from gopray.models.runtime import load_model
         from gopray.simulation import edit_phones
 
-        load = partial(load_model, device=device, batch_seconds=self.options.batch_seconds)
+        seconds, precision = self.options.batch_seconds, self.options.precision
+        load = partial(load_model, device=device, batch_seconds=seconds, precision=precision)
         inventory = self.spec.inventory
         editor = partial(edit_phones, self.simulation, inventory) if self.simulation else None
         guide = load(self.align_spec) if self.align_spec else None

@@ -36,17 +36,19 @@ def assert_same_phones(found, expected):
         np.testing.assert_allclose(found[name], expected[name], atol=2e-3, rtol=1e-4)
 
 
-@pytest.mark.parametrize("batch_seconds", [7, 200])
+@pytest.mark.parametrize(("batch_seconds", "precision"), [(7, "float32"), (200, "auto")])
 def test_a_clip_scores_the_same_alone_and_in_any_batch(
-    data, learner_rows, score, default_spec, batch_seconds
+    data, learner_rows, default_spec, batch_seconds, precision
 ):
+    model = load_model(default_spec, torch.device("cpu"), batch_seconds, precision)
     clips = learner_rows.slice(0, 4)
-    alone = pa.concat_tables(score(clips.slice(row, 1))["phones"] for row in range(4))
+    alone = pa.concat_tables(
+        score_rows(clips.slice(row, 1), model, default_spec)["phones"] for row in range(4)
+    )
     longer = replace_columns(read_rows(data / "LibriSpeech", limit=1), input_row=[99])
     mixed = pa.concat_tables(
         [clips.take([3, 1]), longer, clips.take([0, 2])], promote_options="default"
     )
-    model = load_model(default_spec, torch.device("cpu"), batch_seconds)
 
     phones = score_rows(mixed, model, default_spec)["phones"]
 

@@ -145,6 +145,9 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--align-model", metavar="MODEL", help="another model, or `default`, for the boundaries")
     add("--calibration", type=Path, metavar="FILE", help="from `gopray calibrate`")
     add("--alpha", type=_number(float, 0, 1), help="the margin's weight in gop_combined (0.5)")
+    add(
+        "--precision", choices=("auto", "float32"), help="auto is half precision where it is faster"
+    )
     _add_lexicon_option(parser)
 
 

@@ -21,8 +21,13 @@ def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
 
 
-def scoring_precision(device: torch.device) -> torch.dtype:
-    return torch.float16 if device.type == "cuda" else torch.float32
+def scoring_precision(device: torch.device, precision: str, has_own_head: bool) -> torch.dtype:
+    """Our heads are trained on bfloat16 states. Its effect on other models is unknown."""
+    if precision == "float32":
+        return torch.float32
+    if device.type == "cuda":
+        return torch.float16
+    return training_precision(device) if has_own_head else torch.float32
 
 
 def training_precision(device: torch.device) -> torch.dtype:

@@ -36,17 +36,24 @@ Outputs = Callable[[Tensor, Packing], dict[str, Tensor]]
 
 
 def load_model(
-    spec: ModelSpec, device: torch.device, batch_seconds: float | None = None
+    spec: ModelSpec,
+    device: torch.device,
+    batch_seconds: float | None = None,
+    precision: str = "auto",
 ) -> AcousticModel:
     folder = spec.folder if spec.folder.is_dir() else spec.checkpoint.weight_files()[0].parent
     seconds = batch_seconds or BATCH_SECONDS[device.type]
+    dtype = scoring_precision(device, precision, isinstance(spec.output, Head))
+    if dtype == torch.bfloat16:
+        # Its rounding would magnify the slight effect of a clip's batch. Alone is just as fast.
+        seconds = 0
     with _loading(spec):
         if isinstance(spec.output, Vocabulary):
-            return windowed(_checkpoint_model(folder, spec.output, device, seconds))
+            return windowed(_checkpoint_model(folder, spec.output, device, dtype, seconds))
         head, scorer = Dfsmn(**spec.output.shape), load_scorer(spec)
         head.load_state_dict(safetensors.torch.load_file(spec.output.weights))
         layers = spec.output.layers
-        encoder = load_encoder(folder, max(layers), device, scoring_precision(device))
+        encoder = load_encoder(folder, max(layers), device, dtype)
         outputs = head_outputs(head.to(device).eval(), _narrowing(scorer, device))
         return windowed(PackedModel(encoder, layers, outputs, seconds))
 
@@ -114,9 +121,9 @@ class PackedModel:
 
 
 def _checkpoint_model(
-    folder: Path, vocabulary: Vocabulary, device: torch.device, seconds: float
+    folder: Path, vocabulary: Vocabulary, device: torch.device, dtype: torch.dtype, seconds: float
 ) -> AcousticModel:
-    model = load_pretrained("AutoModelForCTC", folder, device, scoring_precision(device))
+    model = load_pretrained("AutoModelForCTC", folder, device, dtype)
     extractor, pool = load_extractor(folder), TokenPooling(vocabulary, device)
     columns = torch.tensor(vocabulary.token_columns, device=device)
 

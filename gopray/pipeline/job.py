@@ -48,6 +48,7 @@ def score_corpus(job: Job, on_progress: Callable[[int, int], None]) -> Run:
         "settings": {
             "alpha": options.alpha,
             "batch_seconds": options.batch_seconds,
+            "precision": options.precision,
             "lexicon": str(options.lexicon) if options.lexicon else None,
         },
         "simulation": asdict(job.simulation) if job.simulation else None,

@@ -47,9 +47,8 @@ def judge_scorer(members: Mapping[Path, Sequence[MemberJob]], model_id: str) -> 
         for name, table in predictions(own, read_clips([path])).items():
             parts[name].append(table)
     tables = {name: pa.concat_tables(own) for name, own in parts.items()}
-    phones = tables["phone"].append_column("split", pa.nulls(len(tables["phone"]), pa.string()))
     figures = {}
-    with open_tables(tables | {"phones": phones}) as connection:
+    with open_tables(tables) as connection:
         for name in tables:
             query = f"SELECT pcc(value, human_score) AS pcc FROM {name} WHERE kind = {Kind.RATED}"
             figures[f"{name}_pcc"] = fetch(connection, f"{query} AND isfinite(human_score)")[0][
@@ -59,13 +58,13 @@ def judge_scorer(members: Mapping[Path, Sequence[MemberJob]], model_id: str) -> 
             WITH rated AS (
                 SELECT 'raw_score' AS measure, 'pooled' AS part, value,
                        is_wrong(human_score) AS wrong
-                FROM phones WHERE kind = {Kind.RATED} AND isfinite(human_score)
+                FROM phone WHERE kind = {Kind.RATED} AND isfinite(human_score)
             ), best AS (FROM best_threshold('rated'))
             SELECT threshold,
                    (SELECT count(*) FROM rated) AS rated,
                    (SELECT detection_metrics(confusion(value < threshold, wrong)).mcc
                     FROM rated, best) AS mcc,
-                   (SELECT share(value < threshold) FROM phones, best
+                   (SELECT share(value < threshold) FROM phone, best
                     WHERE kind = {Kind.NATIVE}) AS native_flagged
             FROM best
         """

@@ -70,16 +70,16 @@ def test_the_real_wav2vec2_base_gives_transformers_logits(wav2vec2_base, wavefor
         np.testing.assert_allclose(logits, output.logits[0], atol=0.02)
 
 
-def test_the_default_model_is_its_head_over_transformers_whisper(
-    default_spec, default_model, waveforms
-):
+def test_the_default_model_is_its_head_over_transformers_whisper(default_spec, waveforms):
     head = Dfsmn(**default_spec.output.shape).eval().requires_grad_(False)
     head.load_state_dict(safetensors.torch.load_file(default_spec.output.weights))
     extractor = transformers.WhisperFeatureExtractor.from_pretrained(default_spec.folder)
     whisper = transformers.WhisperModel.from_pretrained(default_spec.folder, decoder_layers=0)
     encoder = whisper.encoder.eval().requires_grad_(False)
 
-    for frames, waveform in zip(default_model(waveforms), waveforms, strict=True):
+    for frames, waveform in zip(
+        load_model(default_spec, CPU, precision="float32")(waveforms), waveforms, strict=True
+    ):
         # Silence on both sides, where Transformers would mirror the clip's start.
         level = np.pad((waveform - waveform.mean()) * LEVEL / waveform.std(), 320)
         mel = extractor(level, sampling_rate=16_000, return_tensors="pt").input_features
@@ -91,6 +91,16 @@ def test_the_default_model_is_its_head_over_transformers_whisper(
         logits, steps = head(head.standardise(states), Packing([len(states)], CPU))
         np.testing.assert_allclose(frames.logits, logits, atol=5e-3)
         np.testing.assert_allclose(frames.steps, steps, atol=5e-3)
+
+
+def test_the_default_precision_gives_float32s_scores(learner_rows, default_spec, score):
+    exact = load_model(default_spec, CPU, precision="float32")
+    found, expected = (
+        own["phones"]
+        for own in (score(learner_rows), score_rows(learner_rows, exact, default_spec))
+    )
+    for name in ("gop_af", "score"):
+        assert np.corrcoef(found[name], expected[name])[0, 1] > 0.99
 
 
 def test_the_heads_filter_has_the_gradient_of_a_convolution():
@@ -120,7 +130,8 @@ def test_missing_weights_are_not_made_up(tiny_xlsr, tmp_path):
 
 
 @needs_cuda
-def test_cuda_gives_the_cpus_scores(learner_rows, default_spec, default_model):
+def test_cuda_gives_the_cpus_scores(learner_rows, default_spec):
+    default_model = load_model(default_spec, CPU, precision="float32")
     on_cuda = load_model(default_spec, torch.device("cuda"))
     found, expected = (
         score_rows(learner_rows, model, default_spec)["phones"]
