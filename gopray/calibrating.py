@@ -63,6 +63,9 @@ def fit_calibration(
         )
         for level in ("word", "utterance")
     )
+    if has_scorer:
+        # Where only phones are rated, the scorer's own words and sentences stand.
+        word, utterance = (own if own.x else Curve([0, 10], [0, 10]) for own in (word, utterance))
     fitted_on = f"{len(rows['value']):,} rated phones of {', '.join(splits) or 'all splits'}"
     own = _phone_thresholds(connection) if per_phone else {}
     return Calibration(model, fitted_on, measure, best[0]["threshold"], phone, word, utterance, own)

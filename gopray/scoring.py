@@ -18,8 +18,9 @@ from gopray.simulation import label_edits
 
 Rater = Callable[[Evidence], tuple[np.ndarray, ...]]
 
-# A word of one or two phones is not skipped by the aligner. It is omitted if each is this unlikely.
-OMITTED_GOP = -8.0
+# A word of one or two phones is not skipped by the aligner. It is omitted if each is this unlikely,
+# and squeezed into this little time.
+OMITTED_GOP, OMITTED_S = -8.0, 0.05
 # A recording is of something else if fewer of the read phones than this are plausible. The
 # bar rises with the share of skipped phones and extra sounds, since more can then match by chance.
 PLAUSIBLE_GOP = -3.0
@@ -56,6 +57,8 @@ class ScoreStage:
         ids, spoken = own["id"].to_numpy(), own["spoken_id"].to_numpy()
         start_s, end_s = (own[name].to_numpy().round(4) for name in ("start_s", "end_s"))
         is_absent = (measured.gops["heard"] == BLANK) & (measured.gops["gop_af"] < OMITTED_GOP)
+        # Without a frame-level output, a phone's length includes any pause after it.
+        is_absent &= (own["length_s"].to_numpy() <= OMITTED_S) | own["own_lpr"].is_null().to_numpy()
         omitted = group_means(is_absent | ~measured.is_read, word) == 1
         completeness = 1 - group_means(omitted, utterance[word_firsts])
 

@@ -3,10 +3,9 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from gopray.csv_files import plain_name, read_csv
 from gopray.errors import GoprayError
 from gopray.phones import PHONE_IDS, without_stress
-from gopray.sources.csv_files import read_csv
-from gopray.sources.names import plain_name
 
 # Parikh et al. 2025. ARPAbet has no long e for their last one, so the nearest vowel stands in.
 PAPER = {"DH": ["D"], "TH": ["S"], "AE": ["EH"], "EY": ["EH"]}

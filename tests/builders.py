@@ -18,9 +18,9 @@ from gopray.database import fetch, open_tables
 from gopray.prepare import prepare_all
 from gopray.run import Run
 from gopray.schemas import SOURCE, TABLES
+from gopray.simulation import edit_phones
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
-from gopray.simulation import edit_phones
 from gopray.stages import Options, Stages
 from gopray.text.reference import Pronouncer
 

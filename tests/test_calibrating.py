@@ -6,6 +6,7 @@ import pytest
 
 from gopray.calibrating import fit_calibration, recalibrate
 from gopray.calibration import Calibration
+from gopray.columns import replace_columns
 from gopray.database import fetch, open_tables
 from gopray.errors import GoprayError
 from gopray.run import Run
@@ -41,6 +42,22 @@ def test_scores_rise_within_the_raters_scales():
     errors = calibration.phone(np.array(phones["gop_af"])) - phones["human_score"]
     assert abs(errors.mean()) < 0.02
     assert np.mean(errors**2) < 0.6 * np.var(phones["human_score"])
+
+
+def test_a_scorers_output_is_calibrated_in_place_of_gop_af():
+    tables = rated_tables(splits=("train",))
+    phones, words = tables["phones"], tables["words"]
+    tables["phones"] = replace_columns(phones, raw_score=phones["gop_margin"])
+    tables["words"] = replace_columns(
+        words, raw_score=words["human_score"], human_score=[None] * len(words)
+    )
+
+    calibration = fit(tables)
+    scored = calibration.apply(tables)
+
+    flagged = phones["gop_margin"].to_numpy() < calibration.threshold
+    assert scored["phones"]["mispronounced"].to_pylist() == list(flagged)
+    assert scored["words"]["score"] == tables["words"]["raw_score"]
 
 
 def test_a_calibration_is_saved_whole_and_damage_is_noticed(tmp_path):

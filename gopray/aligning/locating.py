@@ -9,10 +9,10 @@ from gopray.aligning.ctc import align, align_phones
 from gopray.aligning.following import MATCH, Following, Sounds, follow, hear
 from gopray.aligning.hmm import STEP_S
 from gopray.aligning.lattice import Lattice
-from gopray.aligning.pieces import Piece, cut_pieces, extra_sounds, kept_frames
+from gopray.aligning.pieces import Piece, cut_pieces, extra_sounds, kept_frames, truly_skipped
 from gopray.aligning.timing import boundaries, log_posterior_ratios, mean_states, steps_of
 from gopray.models.interface import Frames
-from gopray.phones import BLANK, FIRST_TOKEN, Inventory
+from gopray.phones import BLANK, FIRST_TOKEN, SILENCE, Inventory
 
 # From the indices in the lattice of the chosen phones, to the ids to score them against.
 Edit = Callable[[np.ndarray], np.ndarray]
@@ -49,6 +49,12 @@ def locate(
     is_extra = extra_sounds(sounds, following)
     kept = kept_frames(len(frames.logits), frames.frame_s, sounds, is_extra)
     logits = frames.logits[kept]
+    if frames.steps is not None and following.is_skipped.any():
+        is_speech = np.zeros(len(frames.logits), bool)
+        is_speech[kept] = frames.steps[kept * round(frames.frame_s / STEP_S), SILENCE] < np.log(0.5)
+        lengths = np.bincount(lattice.words, lattice.in_first_pronunciation)[following.words]
+        is_skipped = truly_skipped(is_speech, sounds, following, lengths, frames.frame_s)
+        following = following._replace(is_skipped=is_skipped)
     pieces = list(cut_pieces(kept, frames.frame_s, sounds, following))
 
     chosen, columns = _choose(logits, lattice, classes, following, pieces)

@@ -9,6 +9,8 @@ from gopray.aligning.following import EXTRA, INSERT, MATCH, Following, Sounds
 
 # A longer silence loses its middle, so that a microphone left on does not move the scores.
 LONGEST_PAUSE_S = 2.0
+# The voice that lies between two words' spikes anyway, and the least that a mumbled phone adds.
+EDGES_S, QUICK_PHONE_S = 0.15, 0.05
 # Alignment and gop_af grow with the square of a piece's length. A sentence is never cut, and
 # longer readings are cut to about the length of one.
 WHOLE_S = 30
@@ -36,6 +38,23 @@ def kept_frames(count: int, frame_s: float, sounds: Sounds, is_dropped: np.ndarr
     nearest = np.searchsorted((sounds.ends[:-1] + sounds.starts[1:]) / 2, frames, side="right")
     distance = np.maximum(sounds.starts[nearest] - frames, frames - sounds.ends[nearest] + 1)
     return frames[~is_dropped[nearest] & (distance <= reach)]
+
+
+def truly_skipped(
+    is_speech: np.ndarray, sounds: Sounds, following: Following, lengths: np.ndarray, frame_s: float
+) -> np.ndarray:
+    """A run of skipped words was mumbled instead, if there is voice enough for its phones."""
+    is_skipped, is_match = following.is_skipped.copy(), following.kinds == MATCH
+    owners = following.owners[is_match]
+    ends, starts = (
+        np.append(0, sounds.ends[is_match]),
+        np.append(sounds.starts[is_match], len(is_speech)),
+    )
+    for first, after in np.flatnonzero(np.diff(is_skipped, prepend=0, append=0)).reshape(-1, 2):
+        place = np.searchsorted(owners, first)
+        voice_s = is_speech[ends[place] : starts[place]].sum() * frame_s
+        is_skipped[first:after] = voice_s < EDGES_S + QUICK_PHONE_S * lengths[first:after].sum()
+    return is_skipped
 
 
 def cut_pieces(

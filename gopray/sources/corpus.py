@@ -10,12 +10,12 @@ import numpy as np
 import pyarrow as pa
 
 from gopray.columns import build
+from gopray.csv_files import plain_name
 from gopray.errors import GoprayError
 from gopray.files import RETRY_WAITS_S, Unavailable
 from gopray.schemas import EXTRA_PREFIX, SOURCE, TABLES
 from gopray.sources.kinds import file_shards, find_shards
 from gopray.sources.layout import Layout
-from gopray.sources.names import plain_name
 from gopray.sources.records import audio_of, source_records
 from gopray.sources.shard import Selection, Shard
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from gopray.csv_files import plain_name
 from gopray.errors import GoprayError
-from gopray.sources.names import plain_name
 from gopray.sources.roles import ROLES
 
 SEGMENT_ROLES = ("start", "end", "duration")

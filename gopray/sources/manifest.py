@@ -7,11 +7,11 @@ from collections.abc import Iterator
 
 import pyarrow as pa
 
+from gopray.csv_files import plain_name, read_csv
 from gopray.errors import GoprayError
 from gopray.files import exists, read_text
-from gopray.sources.csv_files import read_csv
 from gopray.sources.layout import find_layout
-from gopray.sources.names import plain_name, suffix
+from gopray.sources.names import suffix
 from gopray.sources.roles import ROLES
 from gopray.sources.shard import Selection, Shard, rows_table, table_shards
 

@@ -14,10 +14,6 @@ NUMBERED_FILE = re.compile(r"(.+?)-\d{5}-of-\d{5}")
 SPLIT_WORD = re.compile(r"(?<![a-z])(train|test|validation|dev)(?![a-z])")
 
 
-def plain_name(name: str) -> str:
-    return re.sub(r"[\s-]+", "_", name.strip().lower())
-
-
 def stem(path: str | None) -> str:
     return os.path.splitext((path or "").replace("\\", "/").rpartition("/")[2])[0]
 

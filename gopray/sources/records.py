@@ -71,6 +71,8 @@ def _segment(row: dict[str, Any]) -> dict[str, float | None]:
     start, end, duration = (
         parse_number(row[role], Reason.BAD_SEGMENT) for role in ("start", "end", "duration")
     )
+    if start is None and (row["start"] or end is not None):
+        raise Reject(Reason.BAD_SEGMENT, "the segment has no start; give one, in seconds")
     if end is None and duration:
         end = (start or 0) + duration
     # Kaldi writes -1 for the recording's end.

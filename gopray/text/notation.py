@@ -143,9 +143,9 @@ def english_id(phone: int, tokens: tuple[str, ...]) -> int:
 
 def _is_ipa(symbols: list[str]) -> bool:
     """Plain letters, as in "b i t", are IPA only if nothing about them is ARPAbet's."""
-    if not all(symbol.isascii() for symbol in symbols):
-        return True
     known = [symbol for symbol in symbols if without_stress(symbol) in ARPABET_SYMBOLS]
+    if not all(symbol.isascii() for symbol in symbols):
+        return 2 * sum(map(str.isupper, known)) < len(symbols)
     is_lower = all(symbol.islower() for symbol in symbols)
     return is_lower and len(known) < len(symbols) and all(len(symbol) == 1 for symbol in known)
 

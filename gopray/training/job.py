@@ -66,10 +66,10 @@ def train_model(training: Training, run: Runner, say: Say) -> None:
             names = (f"scorer-{number}-{repeat}" for repeat in range(recipe.scorer_repeats))
             members[lesson.path] = [MemberJob(name, others, recipe, work) for name in names]
         scorers = [member for own in members.values() for member in own]
-        run([preparing, [final, *lessons], scorers], say)
+        run([preparing, [final, *lessons], scorers], work, say)
     else:
         final, scorers = head_job("head", folds[0]), []
-        run([preparing, [final]], say)
+        run([preparing, [final]], work, say)
 
     settings = save_weights(final, scorers, out)
     if members:

@@ -39,6 +39,7 @@ class Kind(IntEnum):
     NATIVE = 2
     NATIVE_COPY = 3
     EDITED = 4
+    EDITED_NATIVE = 5
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,7 @@ class LessonJob:
         columns = len(head.head.centre) // len(recipe.layers) * frozen
         with seeded(recipe.seed, *self.head.name.encode()) as random:
             for kind, clips in self._clips(random).items():
-                editor = partial(_edit, random) if kind == Kind.EDITED else None
+                editor = partial(_edit, random) if kind >= Kind.EDITED else None
                 for batch in head.aligned(self.corpus, clips, columns, editor):
                     if len(batch := batch.filter(batch["reason"].is_null())):
                         parts.append(_lessons(batch, kind))
@@ -79,7 +80,8 @@ class LessonJob:
             first = Kind.RATED if example.is_rated else Kind.NATIVE
             for copy in range(copies):
                 clips[Kind(first + bool(copy))].append((example, copy))
-            clips[Kind.EDITED].append((example, int(random.integers(copies))))
+            edited = Kind.EDITED if example.is_rated else Kind.EDITED_NATIVE
+            clips[edited].append((example, int(random.integers(copies))))
         return clips
 
 

@@ -62,5 +62,8 @@ class Recipe:
     word_weight: float = 1.0
     sentence_weight: float = 1.0
     # Phones of native and of edited clips in an epoch, for each of the learners' phones.
-    native_share: float = 0.5
-    edited_share: float = 0.5
+    native_share: float = 0.25
+    edited_share: float = 0.1
+    edited_native_share: float = 0.6
+    # Native speech is nearly always right, so its few wrong phones must count for more.
+    native_edit_weight: float = 6.0

@@ -109,6 +109,7 @@ class MemberJob:
         for kinds, share in (
             ((Kind.NATIVE, Kind.NATIVE_COPY), self.recipe.native_share),
             ((Kind.EDITED,), self.recipe.edited_share),
+            ((Kind.EDITED_NATIVE,), self.recipe.edited_native_share),
         ):
             own = [
                 clips[index]
@@ -128,6 +129,12 @@ class MemberJob:
             each = F.binary_cross_entropy_with_logits(
                 logits, targets.nan_to_num(), reduction="none"
             )
+            if level == "phone":
+                kinds = torch.tensor([clip.kind for clip in clips for _ in range(len(clip.ids))])
+                is_native_edit = (kinds == Kind.EDITED_NATIVE).to(logits.device)[:, None] & (
+                    targets == 0
+                )
+                each = each * torch.where(is_native_edit, self.recipe.native_edit_weight, 1)
             losses.append((each * ~targets.isnan()).mean())
         return (
             losses[0]

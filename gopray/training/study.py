@@ -93,7 +93,7 @@ def run_study(
         preparing += plan.encode_jobs(test, [(own, 1) for own in test.examples], cache, False)
     measuring = [Measurement(head, head, development, tests) for head in heads.values()]
     measuring += [Measurement(heads[ALIGNER], heads[name], (), tests) for name in CROSSED]
-    run([preparing, list(reversed(heads.values())), measuring], say)
+    run([preparing, list(reversed(heads.values())), measuring], work, say)
 
     for name, head in heads.items():
         save_settings(head, encoder, save_weights(head, (), out / name), out / name)

@@ -5,10 +5,10 @@ number of workers, and no port is opened beyond Ray's own.
 """
 
 import logging
-import tempfile
 import threading
 from collections.abc import Callable, Sequence
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -20,7 +20,8 @@ Say = Callable[[str], None]
 # It leaves its result in a file, and does nothing if that is already there.
 Task = Callable[[torch.device, Say], None]
 Phases = Sequence[Sequence[Task]]
-Runner = Callable[[Phases, Say], None]
+# The path is the job's folder, which every node sees.
+Runner = Callable[[Phases, Path, Say], None]
 
 # A lost worker restarts them all, each from its last checkpoint.
 MOST_FAILURES = 3
@@ -53,8 +54,8 @@ class Board:
         return lines, self.error
 
 
-def run_on_ray(address: str | None, cpus: int | None, phases: Phases, say: Say) -> None:
-    with ray_session(address, cpus), tempfile.TemporaryDirectory(prefix="gopray-") as storage:
+def run_on_ray(address: str | None, cpus: int | None, phases: Phases, work: Path, say: Say) -> None:
+    with ray_session(address, cpus):
         import ray
         from ray import train
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
@@ -69,7 +70,7 @@ def run_on_ray(address: str | None, cpus: int | None, phases: Phases, say: Say) 
                 num_workers=workers, use_gpu="GPU" in resources, resources_per_worker=resources
             ),
             run_config=train.RunConfig(
-                storage_path=storage, failure_config=train.FailureConfig(MOST_FAILURES)
+                storage_path=str(work), failure_config=train.FailureConfig(MOST_FAILURES)
             ),
         )
         is_done = threading.Event()

@@ -3,7 +3,6 @@ import io
 import av
 import numpy as np
 import pytest
-import soundfile
 import soxr
 
 from gopray.audio.decoding import decode

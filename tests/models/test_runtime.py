@@ -10,14 +10,14 @@ from torch.nn.functional import gelu
 from gopray.columns import to_arrays
 from gopray.errors import GoprayError
 from gopray.models.dfsmn import Dfsmn, _Filter
+from gopray.models.encoders import load_encoder
+from gopray.models.interface import Frames
 from gopray.models.packing import Packing
 from gopray.models.pooling import TokenPooling
-from gopray.models.encoders import load_encoder
 from gopray.models.runtime import load_model
+from gopray.models.spec import resolve_model
 from gopray.models.whisper import LEVEL
 from gopray.models.windows import windowed
-from gopray.models.interface import Frames
-from gopray.models.spec import resolve_model
 from tests.builders import prepare, score_rows
 
 CPU = torch.device("cpu")

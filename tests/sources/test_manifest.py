@@ -91,10 +91,10 @@ def test_nemos_offsets_are_segments_and_its_durations_alone_are_not(read):
 
 
 def test_times_may_have_decimal_commas_or_be_ignored(read):
-    saved = "audio;text;start;end\na.wav;hi;0,5;1,25\na.wav;ho;0:03;4\n"
+    saved = "audio;text;start;end\na.wav;hi;0,5;1,25\na.wav;ho;0:03;4\na.wav;hm;;4\n"
     rows = read(saved).to_pydict()
-    assert (rows["audio_end_s"][0], rows["reason"]) == (1.25, [None, "bad_segment"])
-    assert read(saved, columns={"start": ""})["audio_end_s"].null_count == 2
+    assert (rows["audio_end_s"][0], rows["reason"]) == (1.25, [None, "bad_segment", "bad_segment"])
+    assert read(saved, columns={"start": ""})["audio_end_s"].null_count == 3
 
 
 @settings(suppress_health_check=[HealthCheck.function_scoped_fixture])

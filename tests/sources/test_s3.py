@@ -24,7 +24,7 @@ def bucket(data):
         for name, content in {
             "mfa/ana/a [1].flac": CLIP.read_bytes(),
             "mfa/ana/a [1].lab": CLIP_TEXT.encode(),
-            "list.csv": f"id,audio,text\nb,mfa/ana/a [1].flac,{CLIP_TEXT}\nc,gone.wav,hi\n".encode(),
+            "list.csv": b"id,audio,text\nb,mfa/ana/a [1].flac,The park\nc,gone.wav,hi\n",
             "hub/test.parquet": next(data.glob("speechocean762/data/test*")).read_bytes(),
         }.items():
             s3.pipe_file(f"speech/{name}", content)

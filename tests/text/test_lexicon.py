@@ -23,9 +23,10 @@ def read(tmp_path):
         ";;; CMUdict\nWORD  W ER1 D\nROUTE  R AW1 T # roads\nROUTE(2)  R UW1 T",
         "<unk>\tspn\nword\t0.9\t0.1\tW ER D\nroute\t1\t0.2\tR AW T\nroute\t1\t0.2\tR UW T\n",
         '\ufeffWord;Phones\r\nword;w er d\r\n;\r\nRoute;"R AW T"\r\nrouté;R UW T\r\n',
+        "My words\nphones,note,word\nW ER D,new,word\nR AW T,,route\nR UW T,,route\n",
         "word,wɝd\nroute,/ɹaʊt/\nroute,ɹ uː t\n",
     ],
-    ids=["plain", "CMUdict", "MFA", "spreadsheet", "IPA"],
+    ids=["plain", "CMUdict", "MFA", "spreadsheet", "other columns", "IPA"],
 )
 def test_each_form_gives_the_same_entries(read, saved):
     assert read(saved) == {"WORD": (WORD,), "ROUTE": (ROUTE, ROOT)}

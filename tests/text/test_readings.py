@@ -16,6 +16,7 @@ def can_be_read(pieces, words):
     ("text", "spoken"),
     [
         ("“Don’t,” she said—twice…", "don't she said twice"),
+        ("<b>fish</b> &amp; chips 🐟👍🏽\x00", "fish and chips"),
         ("a well-known café", "a well known cafe"),
         ("'hello' the\u00a0the\u200b cat [noise] <unk>", "hello the the cat"),
         ("I paid $43,000 in 2014.", "i paid forty three thousand dollars in twenty fourteen"),

@@ -21,7 +21,7 @@ CPU = torch.device("cpu")
 SMALL = {"width": 16, "hidden": 32, "blocks": 1, "epochs": 2, "folds": 2, "scorer_epochs": 2}
 
 
-def run_here(phases, say):
+def run_here(phases, work, say):
     for task in (task for tasks in phases for task in tasks):
         task(CPU, say)
 

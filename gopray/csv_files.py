@@ -9,7 +9,6 @@ from typing import Any
 
 from gopray.errors import GoprayError
 from gopray.files import read_text
-from gopray.sources.names import plain_name
 
 DELIMITERS = ",;\t|"
 # Spreadsheets may put a title, or Excel's "sep=;", above the header.
@@ -19,6 +18,10 @@ AUDIO_FILE = re.compile(r"\.(wav|flac|mp3|ogg|opus|m4a|webm|sph)\b", re.IGNORECA
 
 # The module's own limit is under an hour's reading.
 csv.field_size_limit(1 << 24)
+
+
+def plain_name(name: str) -> str:
+    return re.sub(r"[\s-]+", "_", name.strip().lower())
 
 
 def read_csv(path: str | Path, expected: set[str]) -> tuple[list[str], list[list[str]]]:
