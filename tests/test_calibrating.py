@@ -47,6 +47,8 @@ def test_scores_rise_within_the_raters_scales():
 def test_a_scorers_output_is_calibrated_in_place_of_gop_af():
     tables = rated_tables(splits=("train",))
     phones, words = tables["phones"], tables["words"]
+    utterances = tables["utterances"]
+    tables["utterances"] = replace_columns(utterances, raw_score=utterances["human_score"])
     tables["phones"] = replace_columns(phones, raw_score=phones["gop_margin"])
     tables["words"] = replace_columns(
         words, raw_score=words["human_score"], human_score=[None] * len(words)

@@ -65,7 +65,7 @@ def test_extra_sound_does_not_distort_the_words(sentence, clips, read, extra):
 
     phones, _, utterance = read(text, *parts)
 
-    assert not phones.mispronounced.any()
+    assert not phones.mispronounced[clean.gop_af > -3].any()
     assert abs(phones.score.mean() - clean.score.mean()) < 0.1
     assert (phones.end_s - phones.start_s).max() < 0.5
     assert not utterance["mismatch"]

@@ -77,7 +77,7 @@ def test_an_unrated_run_with_hostile_text_and_a_moved_recording(
     moved = shutil.copy(CLIP, tmp_path / "moved.flac")
     hostile = {"utt_id": HOSTILE, "speaker": HOSTILE, "split": HOSTILE}
     rows = source_rows(
-        hostile | {"text": "<b><i>", "phones": "DH AH"},
+        hostile | {"text": "<s><q>", "phones": "DH AH"},
         {"audio_path": str(moved)},
         hostile | {"audio_path": HOSTILE},
     )
@@ -88,7 +88,7 @@ def test_an_unrated_run_with_hostile_text_and_a_moved_recording(
 
     text = page.locator("body").inner_text()
     assert page.evaluate("window.ran") is None
-    for shown in (HOSTILE, "<B><I>", "<run>", "missing_audio", "moved or changed", "has none"):
+    for shown in (HOSTILE, "<S><Q>", "<run>", "missing_audio", "moved or changed", "has none"):
         assert shown in text
     assert page.locator("audio").count() == 1
     assert page.locator("svg").count() == 2

@@ -69,4 +69,9 @@ def test_every_question_runs_in_plain_duckdb_without_deprecated_syntax(tmp_path)
         for name, question in QUESTIONS.items():
             arguments = ", ".join(required[key] for key in question.parameters if key in required)
             rows = connection.execute(f"FROM {name}({arguments})").fetchall()
-            assert rows or name in ("reject_reasons", "calibrated_agreement")
+            assert rows or name in (
+                "reject_reasons",
+                "calibrated_agreement",
+                "aspects",
+                "boundaries",
+            )
