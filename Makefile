@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint
+.PHONY: demo test lint dist
 
 demo: .venv/installed
 	$(BIN)/gopray demo
@@ -13,6 +13,12 @@ lint: .venv/installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+# What cluster.yaml installs. A build's suffix, such as +cpu, would not suit every node.
+dist: .venv/installed
+	rm -rf dist
+	$(BIN)/python -m pip wheel --quiet --no-deps --wheel-dir dist .
+	$(BIN)/python -m pip list --format freeze --exclude-editable | sed 's/+.*//' > dist/versions.txt
 
 # PyTorch is held to the release that the published figures were measured with.
 .venv/installed: pyproject.toml

@@ -9,7 +9,7 @@ from sklearn.isotonic import IsotonicRegression
 from gopray.calibration import Calibration, Curve, group_means
 from gopray.database import Connection, fetch
 from gopray.errors import GoprayError
-from gopray.run import Run
+from gopray.run import Run, check_is_new
 
 # With fewer wrong or right examples than this, a phone's own threshold would be mostly chance.
 LEAST_EXAMPLES = 30
@@ -76,11 +76,14 @@ def recalibrate(scored: Run, path: Path, out: Run) -> None:
     record = scored.read_record()
     calibration = Calibration.load(path, record["model"]["id"])
     record["calibration"] = asdict(calibration)
-    out.create(record | {"finished": False})
-    for first_row in scored.parts():
-        tables = scored.read_part(first_row)
-        out.write_part(calibration.apply(tables) if tables.get("phones") else tables, first_row)
-    out.write_record(record)
+    check_is_new(out.name)
+    with out.lock():
+        out.write_record(record | {"finished": False})
+        for part in scored.parts():
+            tables = scored.read_part(part)
+            is_whole = tables.get("phones") and "utterances" in tables
+            out.write_part(calibration.apply(tables) if is_whole else tables, part)
+        out.write_record(record)
 
 
 def _phone_thresholds(connection: Connection) -> dict[str, float]:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from gopray.database import Connection, connect_to_run
 from gopray.errors import GoprayError
+from gopray.files import is_url
 from gopray.pipeline.job import Job, score_corpus
 from gopray.run import Run
 from gopray.sources.shard import Selection
@@ -27,16 +28,20 @@ def score(
     columns: Mapping[str, str] | None = None,
     address: str | None = None,
     cpus: int | None = None,
+    gpus: int | None = None,
     on_progress: Callable[[int, int], None] = lambda done, total: None,
-) -> Path:
-    """`gopray score`. Returns the run's folder. If Ray is already connected, it is used."""
+) -> Path | str:
+    """`gopray score`. Returns the run's folder or URL. If Ray is already connected, it is used."""
     if limit is not None and limit < 1:
         raise GoprayError(f"limit must be at least 1, not {limit}")
     places = [sources] if isinstance(sources, str | Path) else sources
     splits = (split,) if isinstance(split, str) else tuple(split)
     selection = Selection(splits, limit, config, revision, dict(columns or {}))
-    job = Job([*map(str, places)], Path(out), selection, options or Options(), None, address, cpus)
-    return score_corpus(job, on_progress).folder
+    job = Job(
+        [*map(str, places)], str(out), selection, options or Options(), None, address, cpus, gpus
+    )
+    folder = score_corpus(job, on_progress).folder
+    return folder if is_url(folder) else Path(folder)
 
 
 def score_dataset(
@@ -54,4 +59,4 @@ def score_dataset(
 
 def open_run(run: str | Path) -> Connection:
     """A DuckDB connection with the run's tables and the evaluation macros."""
-    return connect_to_run(Run(Path(run)))
+    return connect_to_run(Run(run))

@@ -13,6 +13,7 @@ import duckdb
 import pyarrow as pa
 
 from gopray.errors import GoprayError, first_line
+from gopray.files import filesystem_of, is_url
 from gopray.run import Run
 from gopray.schemas import TABLES
 
@@ -48,16 +49,18 @@ def _load_scripts(connection: Connection, skip: str | None = None) -> None:
             connection.execute(path.read_text(encoding="utf-8"))
 
 
-def run_pattern(run: Run) -> str:
+def run_pattern(connection: Connection, run: Run) -> str:
     """The run's folder as DuckDB must be given it, which reads paths as patterns."""
-    return glob.escape(str(run.folder.resolve()))
+    if is_url(run.folder) and not connection.filesystem_is_registered(run.folder.split(":")[0]):
+        connection.register_filesystem(filesystem_of(run.folder)[0])
+    return glob.escape(run.folder)
 
 
 def connect_to_run(run: Run) -> Connection:
     run.check_readable()
     connection = _connect()
     with _in_one_line():
-        connection.execute("SET VARIABLE run = ?", [run_pattern(run)])
+        connection.execute("SET VARIABLE run = ?", [run_pattern(connection, run)])
         _load_scripts(connection)
     return connection
 
@@ -66,6 +69,22 @@ def connect_to_run(run: Run) -> Connection:
 def open_run(run: Run) -> Iterator[Connection]:
     with _in_one_line(), connect_to_run(run) as connection:
         yield connection
+
+
+def ask_of_rows(run: Run, query: str) -> pa.Table:
+    """The query has `done`: the `utt_id`, `input_row` and `part` of each row that is done."""
+    with _in_one_line(), _connect() as connection:
+        folder = run_pattern(connection, run)
+        tables = [
+            f"{folder}/{name}/*.parquet" for name in ("utterances", "rejects") if run.parts([name])
+        ]
+        done = r"""
+            WITH done AS (
+                SELECT utt_id, input_row, parse_filename("the file", true) AS part
+                FROM read_parquet(?, hive_partitioning = false, filename = 'the file')
+            )
+        """
+        return connection.sql(f"{done} FROM ({query})", params=[tables]).to_arrow_table()
 
 
 @contextmanager

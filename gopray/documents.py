@@ -5,7 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from gopray.errors import GoprayError, first_line
-from gopray.files import read_bytes, replacing
+from gopray.files import read_bytes
+from gopray.storage import write_bytes
 
 
 def read_json(path: str | Path) -> dict[str, Any]:
@@ -18,7 +19,7 @@ def read_json(path: str | Path) -> dict[str, Any]:
     return content
 
 
-def read_document(path: Path, kind: str, version: int) -> dict[str, Any]:
+def read_document(path: str | Path, kind: str, version: int) -> dict[str, Any]:
     content = read_json(path)
     if content.pop("format", None) != f"gopray-{kind}":
         raise GoprayError(f"{path} does not describe a gopray {kind}")
@@ -29,7 +30,6 @@ def read_document(path: Path, kind: str, version: int) -> dict[str, Any]:
     return content
 
 
-def write_document(path: Path, kind: str, version: int, content: dict[str, Any]) -> None:
+def write_document(path: str | Path, kind: str, version: int, content: dict[str, Any]) -> None:
     document = {"format": f"gopray-{kind}", "format_version": version, **content}
-    with replacing(path) as unfinished:
-        unfinished.write_text(json.dumps(document, indent=2, allow_nan=False) + "\n")
+    write_bytes(str(path), (json.dumps(document, indent=2, allow_nan=False) + "\n").encode())

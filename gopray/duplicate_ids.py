@@ -7,45 +7,34 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from gopray.columns import replace_columns
-from gopray.database import fetch, open_run
+from gopray.database import ask_of_rows
 from gopray.run import Run
 
-LATER_COPIES = r"""
-    WITH ids AS (
-        SELECT utt_id, input_row, regexp_extract("the file", '(\d+)\.parquet$', 1)::BIGINT AS part
-        FROM read_parquet(
-            [getvariable('run') || name || '*.parquet' FOR name IN ['/utterances/', '/rejects/']],
-            hive_partitioning = false, filename = 'the file'
-        )
-    ), repeated AS (
-        SELECT utt_id, min(input_row) AS first_row FROM ids GROUP BY utt_id HAVING count(*) > 1
+LATER_COPIES = """
+    WITH repeated AS (
+        SELECT utt_id, min(input_row) AS first_row FROM done GROUP BY utt_id HAVING count(*) > 1
     )
-    SELECT part, list(input_row) AS rows
-    FROM ids JOIN repeated USING (utt_id)
+    SELECT part, list(input_row) AS rows, list(utt_id || '#' || input_row) AS ids
+    FROM done JOIN repeated USING (utt_id)
     WHERE input_row > first_row
     GROUP BY part
 """
+RENAMED = "SELECT count(*) AS n FROM done WHERE ends_with(utt_id, '#' || input_row)"
 
 
 def rename_duplicate_ids(run: Run) -> int:
-    """Add "#" and the input row to each id that an earlier row has. Returns how many changed."""
-    renamed: set[int] = set()
+    """Add "#" and the input row to each id that an earlier row has. Returns how many have it."""
     # Again until none is left, since a source may itself have an id such as "a#1".
-    while True:
-        with open_run(run) as connection:
-            parts = fetch(connection, LATER_COPIES)
-        if not parts:
-            return len(renamed)
-        for part in parts:
-            _rename(run, part["part"], pa.array(part["rows"]))
-            renamed.update(part["rows"])
+    while parts := ask_of_rows(run, LATER_COPIES):
+        for part, rows, ids in zip(*parts.columns, strict=True):
+            _rename(run, part.as_py(), rows.values, ids.values)
+    return int(ask_of_rows(run, RENAMED)["n"][0].as_py())
 
 
-def _rename(run: Run, part: int, rows: pa.Array) -> None:
+def _rename(run: Run, part: str, rows: pa.Array, ids: pa.Array) -> None:
+    """The new ids come from the files that are rewritten last, so this can be done twice."""
     tables = run.read_part(part)
     for name, table in tables.items():
-        ids, numbers = table["utt_id"], table["input_row"]
-        numbered = pc.binary_join_element_wise(ids, numbers.cast(pa.string()), "#")
-        ids = pc.if_else(pc.is_in(numbers, rows), numbered, ids)
-        tables[name] = replace_columns(table, utt_id=ids)
+        new = ids.take(pc.index_in(table["input_row"], rows))
+        tables[name] = replace_columns(table, utt_id=pc.coalesce(new, table["utt_id"]))
     run.write_part(tables, part)

@@ -7,6 +7,10 @@ class GoprayError(Exception):
     """A bad option, source, model or run. The message is one line for the user."""
 
 
+class OutOfGpuMemory(GoprayError):
+    """Not even the model and one clip fit."""
+
+
 class Reason(StrEnum):
     """The stable codes of the rejects table."""
 
@@ -24,6 +28,7 @@ class Reason(StrEnum):
     AUDIO_COMMAND = "audio_command"
     BAD_LABELS = "bad_labels"
     BAD_LOGITS = "bad_logits"
+    CRASHED = "crashed"
 
 
 class Reject(GoprayError):

@@ -1,10 +1,11 @@
 """Files on a disk or behind an fsspec URL."""
 
+import errno
 import io
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
 from typing import IO, Any, TypeVar
 
@@ -14,10 +15,19 @@ from gopray.errors import GoprayError, first_line
 
 Result = TypeVar("Result")
 RETRY_WAITS_S = (0.5, 2, 8, 20)
+# What a network disk, or a machine short of something, answers for a file that is sound.
+PASSING_ERRORS = {
+    *(errno.EIO, errno.ESTALE, errno.ETIMEDOUT, errno.EAGAIN, errno.EBUSY, errno.ENOTCONN),
+    *(errno.ECONNRESET, errno.ECONNABORTED, errno.EHOSTDOWN, errno.EHOSTUNREACH),
+    *(errno.ENETDOWN, errno.ENETUNREACH, errno.EMFILE, errno.ENFILE, errno.ENOMEM),
+}
+OBJECT_STORES = ("s3://", "s3a://", "gs://", "gcs://", "az://", "abfs://")
+REFUSALS = (400, 401, 403, 404, 410)
+BUFFER_BYTES = 1 << 17
 
 
 class Unavailable(GoprayError):
-    """A server's fault, which may pass."""
+    """A server's or a disk's fault, which may pass."""
 
 
 def is_url(place: str | Path) -> bool:
@@ -33,29 +43,40 @@ def retrying(attempt: Callable[[], Result]) -> Result:
     return attempt()
 
 
+def reading(place: str | Path) -> AbstractContextManager[None]:
+    return failing_as(f"cannot read {place}", place)
+
+
 @contextmanager
-def reading(place: str | Path) -> Iterator[None]:
-    """Turn a failure to read into a message that names the place. Its cause stays attached."""
+def failing_as(message: str, place: str | Path) -> Iterator[None]:
+    """Turn a filesystem's failure into the message and its cause, which stays attached."""
     try:
         yield
     except GoprayError:
         raise
-    except (
-        FileNotFoundError,
-        IsADirectoryError,
-        PermissionError,
-        ImportError,
-        ValueError,
-    ) as error:
-        raise GoprayError(f"cannot read {place}: {describe(error)}") from error
     # Each remote filesystem has its own kinds of error.
     except Exception as error:
-        if not is_url(place) and not isinstance(error, OSError):
+        if not is_url(place) and not isinstance(error, OSError | ValueError):
             raise
-        status = getattr(getattr(error, "response", None), "status_code", 500)
-        may_pass = is_url(place) and status not in (400, 401, 403, 404)
-        kind = Unavailable if may_pass else GoprayError
-        raise kind(f"cannot read {place}: {describe(error)}") from error
+        kind = Unavailable if _may_pass(error, is_url(place)) else GoprayError
+        raise kind(f"{message}: {describe(error)}") from error
+
+
+def _may_pass(error: Exception, is_remote: bool) -> bool:
+    if not is_remote:
+        return getattr(error, "errno", None) in PASSING_ERRORS
+    if isinstance(error, PermissionError):
+        return "expired" in str(error).lower()
+    if isinstance(error, FileNotFoundError) and (cause := error.__cause__) is not None:
+        # fsspec reports every failure to reach a web address as a missing file.
+        return type(cause).__module__.startswith("aiohttp") and _status(cause) not in REFUSALS
+    lasting = FileNotFoundError | FileExistsError | IsADirectoryError | ImportError | ValueError
+    return not isinstance(error, lasting) and _status(error) not in REFUSALS
+
+
+def _status(error: BaseException) -> int | None:
+    response = getattr(error, "response", None)
+    return getattr(response, "status_code", None) or getattr(error, "status", None)
 
 
 def describe(error: BaseException) -> str:
@@ -64,18 +85,41 @@ def describe(error: BaseException) -> str:
     return getattr(error, "strerror", None) or first_line(error)
 
 
-def _filesystem(url: str) -> tuple[Any, str]:
+def filesystem_of(url: str) -> tuple[Any, str]:
     # Not fsspec.open, which would take brackets in a file's name for a pattern.
-    filesystem, path = fsspec.url_to_fs(url)
+    # A remembered listing would hide what another process has written since.
+    fresh = {"use_listings_cache": False} if url.startswith(OBJECT_STORES) else {}
+    filesystem, path = fsspec.url_to_fs(url, **fresh)
     return filesystem, path
+
+
+class _DiskFile(io.FileIO):
+    """Remembers a failed read, which a decoder would take for the end of a damaged file."""
+
+    fault: OSError | None = None
+
+    def readinto(self, buffer: Any) -> int:
+        try:
+            return super().readinto(buffer) or 0
+        except OSError as error:
+            self.fault = error
+            return 0
 
 
 @contextmanager
 def open_file(place: str | Path) -> Iterator[IO[bytes]]:
     with reading(place):
-        filesystem, path = _filesystem(str(place)) if is_url(place) else (io, place)
-        with filesystem.open(path, "rb") as stream:
-            yield stream
+        if is_url(place):
+            filesystem, path = filesystem_of(str(place))
+            with filesystem.open(path, "rb") as stream:
+                yield stream
+            return
+        with io.BufferedReader(file := _DiskFile(place), BUFFER_BYTES) as stream:
+            try:
+                yield stream
+            finally:
+                if file.fault:
+                    raise file.fault
 
 
 def read_bytes(place: str | Path) -> bytes:
@@ -94,21 +138,27 @@ def read_text(place: str | Path) -> str:
         raise GoprayError(f"{place} is not UTF-8 text; save it as UTF-8 (CSV UTF-8)") from error
 
 
+def ask(url: str, question: Callable[[Any, str], Result]) -> Result:
+    """`question` is given the filesystem and the path."""
+
+    def attempt() -> Result:
+        with reading(url):
+            return question(*filesystem_of(url))
+
+    return retrying(attempt)
+
+
 def exists(place: str) -> bool:
     if not is_url(place):
         return os.path.exists(place)
-    with reading(place):
-        filesystem, path = _filesystem(place)
-        return bool(filesystem.exists(path))
+    return bool(ask(place, lambda filesystem, path: filesystem.exists(path)))
 
 
 def list_files(folder: str) -> list[str]:
     """The files under a folder that are not hidden, in order, by their paths within it."""
     if is_url(folder):
-        with reading(folder):
-            filesystem, root = _filesystem(folder)
-            start = len(root.rstrip("/")) + 1
-            names = [name[start:] for name in filesystem.find(root) if not name.endswith("/")]
+        root, found = ask(folder, lambda filesystem, path: (path, filesystem.find(path)))
+        names = [name[len(root.rstrip("/")) + 1 :] for name in found if not name.endswith("/")]
     else:
         names = list(_walk(folder, "", {os.path.realpath(folder)}))
     return sorted(
@@ -125,14 +175,3 @@ def _walk(folder: str, prefix: str, above: set[str]) -> Iterator[str]:
             yield prefix + entry.name
         elif entry.name[0] != "." and (target := os.path.realpath(entry)) not in above:
             yield from _walk(entry.path, f"{prefix}{entry.name}/", above | {target})
-
-
-@contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """A path to write to, which takes the place of `path` if the block ends without an error."""
-    unfinished = path.with_name(f"{path.name}.{os.getpid()}.tmp")
-    try:
-        yield unfinished
-        unfinished.replace(path)
-    finally:
-        unfinished.unlink(missing_ok=True)

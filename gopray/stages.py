@@ -60,6 +60,13 @@ class Stages:
     def weight_bytes(self) -> int:
         return sum(spec.weight_bytes for spec in (self.spec, self.align_spec) if spec)
 
+    @property
+    def local_files(self) -> list[str]:
+        """Those of the models that a worker cannot download."""
+        return [
+            str(own) for spec in (self.spec, self.align_spec) if spec for own in spec.local_files
+        ]
+
     def acoustic(self, device: "torch.device") -> "AcousticStage":
         from gopray.acoustic import AcousticStage
         from gopray.models.runtime import load_model

@@ -4,6 +4,7 @@ Each run is kept in --out, and one that is already there is used again.
 """
 
 import argparse
+import glob
 import random
 from collections.abc import Callable
 from pathlib import Path
@@ -15,7 +16,7 @@ import pyarrow.csv
 import gopray
 from gopray.cli.shared import without_native_logs
 from gopray.cli.tables import print_table
-from gopray.database import fetch, run_pattern
+from gopray.database import fetch
 from gopray.phones import PHONES, VOWELS
 from gopray.run import Run
 
@@ -97,7 +98,7 @@ def main() -> None:
     show("Boundaries", run("boundaries", lambda: options.boundaries), "FROM boundaries()")
     texts = [{"audio": row["audio"], "text": row["text"]} for row in fetch(learners, UTTERANCES)]
     alone, rated = run("text", lambda: manifest("text", texts)), Run(options.out / "learners")
-    show("Learners, from the text alone", alone, FROM_TEXT_ALONE, run_pattern(rated))
+    show("Learners, from the text alone", alone, FROM_TEXT_ALONE, glob.escape(rated.folder))
 
 
 def with_swaps(utterances: Rows, count: int) -> Rows:

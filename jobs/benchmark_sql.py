@@ -65,7 +65,7 @@ def generate(run: Run, millions: int) -> None:
     """4% of phones are wrong, and each GOP is the rating plus noise, so that few values tie."""
     model = {"name": "generated", "id": "none"}
     settings = {"selection": {"columns": {}}, "settings": {"alpha": DEFAULT_ALPHA}}
-    run.create({"finished": True, "model": model, "calibration": None, **settings})
+    run.write_record({"finished": True, "model": model, "calibration": None, **settings})
     gops = ", ".join(
         f"human_score + 2 * (random() + random() + random()) AS {name}" for name in GOP_COLUMNS
     )
@@ -86,7 +86,7 @@ def generate(run: Run, millions: int) -> None:
             assert rows is not None
             every = {"phones": 1, "words": 4, "utterances": PHONES_EACH}
             tables = {name: _shaped(rows[::step], TABLES[name]) for name, step in every.items()}
-            run.write_part(empty | tables, start // PHONES_EACH)
+            run.write_part(empty | tables, f"part-{start // PHONES_EACH:012d}")
 
 
 def _shaped(rows: pa.Table, schema: pa.Schema) -> pa.Table:

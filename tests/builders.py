@@ -1,5 +1,6 @@
 """Inputs for the tests, and the stages run without Ray."""
 
+import csv
 import io
 import os
 import subprocess
@@ -8,6 +9,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+import pandas
 import pyarrow as pa
 import pyarrow.parquet as pq
 import soundfile
@@ -116,8 +118,8 @@ def write_run(folder, tables, **changes):
         "settings": {"alpha": 0.5},
     }
     run = Run(folder)
-    run.create(record | changes)
-    run.write_part(tables, 0)
+    run.write_record(record | changes)
+    run.write_part(tables, "part-0")
     return run
 
 
@@ -130,6 +132,24 @@ def read_table(run, name):
     table = pq.read_table(sorted(Path(run, name).glob("*.parquet")))
     order = [key for key in ("input_row", "word_index", "phone_index") if key in table.column_names]
     return table.sort_by([(key, "ascending") for key in order])
+
+
+def write_corpus(folder, rows):
+    """A manifest of the synthetic clips over and over, in which the eighth row has no file."""
+    with (DEMO / "manifest.csv").open() as file:
+        clips = [(DEMO / row["audio"], row["text"]) for row in csv.DictReader(file)]
+    lines = [(f"u{number}", *clips[number % len(clips)]) for number in range(rows)]
+    lines[7] = ("u7", "absent.wav", CLIP_TEXT)
+    with (folder / "corpus.csv").open("w", newline="") as file:
+        csv.writer(file, lineterminator="\n").writerows([("id", "audio", "text"), *lines])
+    return folder / "corpus.csv"
+
+
+def assert_same_run(run, other):
+    """Row for row. The scorer's sums may differ in their last digit with a clip's neighbours."""
+    for name in TABLES:
+        found, expected = (read_table(own, name).to_pandas() for own in (run, other))
+        pandas.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-5)
 
 
 def gopray(*arguments, timeout=300, **environment):

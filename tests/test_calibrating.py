@@ -101,7 +101,9 @@ def test_a_calibration_is_applied_to_a_copy_of_another_run(tmp_path):
     calibration, path, other = fit(rated_tables()), tmp_path / "fit.json", rated_tables(seed=1)
     calibration.save(path)
     raw = write_run(tmp_path / "raw", other, model={"id": "model"})
-    raw.write_part(run_tables(rejects=[{"utt_id": "late", "input_row": 40}]), 40)
+    raw.write_part(
+        {"rejects": run_tables(rejects=[{"utt_id": "late", "input_row": 40}])["rejects"]}, "part-40"
+    )
 
     recalibrate(raw, path, Run(tmp_path / "new"))
 

@@ -1,4 +1,5 @@
 import csv
+from pathlib import Path
 
 import datasets
 import pandas as pd
@@ -19,15 +20,15 @@ def run(score, tmp_path_factory):
     rows = source_rows(skipping, *[{}] * (len(IDS) - 1), {"audio": b""})
     tables = score(replace_columns(rows, utt_id=[*IDS, "@bad"]))
     run = write_run(tmp_path_factory.mktemp("run"), tables)
-    export(run, run.folder / "export", ["textgrid", "ctm", "csv"])
+    export(run, Path(run.folder, "export"), ["textgrid", "ctm", "csv"])
     return run
 
 
 def test_textgrids_are_read_back_by_another_library(run):
-    paths = list((run.folder / "export").rglob("*.TextGrid"))
+    paths = list((Path(run.folder, "export")).rglob("*.TextGrid"))
     assert len(paths) == len(IDS)
     assert {path.parent.name for path in paths} == {"textgrids"}
-    grid = textgrid.TextGrid.fromFile(run.folder / "export/textgrids/plain.TextGrid")
+    grid = textgrid.TextGrid.fromFile(Path(run.folder, "export/textgrids/plain.TextGrid"))
     phones = read_table(run.folder, "phones").to_pandas().query("utt_id == 'plain' and not omitted")
 
     def marked(name):
@@ -42,7 +43,9 @@ def test_textgrids_are_read_back_by_another_library(run):
 
 
 def test_ctm_has_six_fields_for_each_word_that_was_read(run):
-    lines = [line.split() for line in (run.folder / "export/words.ctm").read_text().splitlines()]
+    lines = [
+        line.split() for line in (Path(run.folder, "export/words.ctm")).read_text().splitlines()
+    ]
     words = read_table(run.folder, "words").to_pandas().query("not omitted")
     assert {len(line) for line in lines} == {6}
     assert [line[4] for line in lines] == list(words.word)
@@ -51,7 +54,7 @@ def test_ctm_has_six_fields_for_each_word_that_was_read(run):
 
 def test_csv_cells_are_no_formulas(run):
     def column(table, name):
-        with (run.folder / f"export/{table}.csv").open(newline="") as file:
+        with (Path(run.folder, f"export/{table}.csv")).open(newline="") as file:
             return [row[name] for row in csv.DictReader(file)]
 
     assert column("utterances", "utt_id") == [own.replace("=", "'=") for own in IDS]
@@ -61,12 +64,12 @@ def test_csv_cells_are_no_formulas(run):
 
 def test_nothing_is_overwritten(run):
     with pytest.raises(GoprayError, match="already exists"):
-        export(run, run.folder / "export", ["csv"])
+        export(run, Path(run.folder, "export"), ["csv"])
 
 
 def test_a_run_loads_with_pandas_and_datasets(run, tmp_path):
     expected = read_table(run.folder, "phones")
-    assert len(pd.read_parquet(run.folder / "phones")) == len(expected)
-    files = str(run.folder / "phones/*.parquet")
+    assert len(pd.read_parquet(Path(run.folder, "phones"))) == len(expected)
+    files = str(Path(run.folder, "phones/*.parquet"))
     loaded = datasets.Dataset.from_parquet(files, cache_dir=str(tmp_path))
     assert list(loaded["score"]) == expected["score"].to_pylist()

@@ -10,7 +10,7 @@ import soxr
 from gopray.audio import MAX_SECONDS, MIN_SECONDS, SAMPLE_RATE
 from gopray.audio.containers import Sound, open_sound
 from gopray.errors import GoprayError, Reason, Reject
-from gopray.files import Unavailable, is_url, open_file, read_bytes
+from gopray.files import Unavailable, is_url, open_file, read_bytes, retrying
 
 # Fainter clips are raised to this peak, or the models' normalisers would take them for silence.
 LEAST_PEAK = 0.02
@@ -33,13 +33,9 @@ def decode(
         raise Reject(Reason.BAD_SEGMENT, f"the segment runs from {start} s to {end} s; correct it")
     try:
         content = _download(audio) if isinstance(audio, str) and is_url(audio) else audio
-        with (
-            io.BytesIO(content) if isinstance(content, bytes) else open_file(content) as stream,
-            open_sound(stream, start) as sound,
-        ):
-            samples = _read(sound, start, end)
+        samples = retrying(lambda: _open_and_read(content, start, end))
     except (Reject, Unavailable):
-        # A network's fault says nothing about the row, and must not lose it.
+        # A passing fault says nothing about the row, and must not lose it.
         raise
     except GoprayError as error:
         raise Reject(Reason.MISSING_AUDIO, f"{str(error)[:400]}; correct the path") from error
@@ -51,6 +47,14 @@ def decode(
 # Whole, since a decoder would take a dropped connection for a damaged file. The last is kept for
 # its other segments.
 _download = lru_cache(maxsize=1)(read_bytes)
+
+
+def _open_and_read(content: bytes | str, start: float, end: float) -> np.ndarray:
+    with (
+        io.BytesIO(content) if isinstance(content, bytes) else open_file(content) as stream,
+        open_sound(stream, start) as sound,
+    ):
+        return _read(sound, start, end)
 
 
 def _read(sound: Sound, start: float, end: float) -> np.ndarray:

@@ -44,6 +44,7 @@ def build_parser() -> Parser:
     add = score.add_argument
     add("--batch-seconds", type=_number(float, 0.1), metavar="S", help="audio in a model batch")
     _add_cluster_options(score)
+    add("--gpus", type=_number(int, 0), metavar="N", help="GPUs to use; default: all it can get")
 
     add = score.add_argument_group("simulated errors, for correct speech").add_argument
     add("--simulate-errors", action="store_true", help="edit some reference phones, and label them")
@@ -68,12 +69,12 @@ def build_parser() -> Parser:
     _add_protocol_options(report)
     _add_native_options(report)
     add = report.add_argument
-    add("run", type=Path, metavar="RUN")
-    add("--out", type=Path, metavar="FILE", help="default: RUN/report.html")
+    add("run", metavar="RUN")
+    add("--out", metavar="FILE", help="default: RUN/report.html")
     add("--no-audio", action="store_true", help="leave the speakers' recordings out")
 
     compare = command("compare", "set several runs' figures side by side")
-    compare.add_argument("runs", nargs="+", type=Path, metavar="RUN")
+    compare.add_argument("runs", nargs="+", metavar="RUN")
     compare.add_argument("--json", action="store_true", help="print JSON")
     _add_protocol_options(compare)
 
@@ -83,22 +84,22 @@ def build_parser() -> Parser:
 
     export = command("export", "write a run as Praat TextGrids, CTM and CSV")
     add = export.add_argument
-    add("run", type=Path, metavar="RUN")
+    add("run", metavar="RUN")
     add("--format", action="append", type=str.lower, choices=EXPORTS, help="default: all three")
     add("--out", type=_folder, metavar="FOLDER", help="default: RUN/export")
 
     calibrate = command("calibrate", "fit `score` and `mispronounced` to a run's human ratings")
     add = calibrate.add_argument
-    add("run", type=Path, metavar="RUN")
+    add("run", metavar="RUN")
     add("--out", type=Path, required=True, metavar="FILE", help="a new JSON file")
     add("--split", action="append", metavar="S", help="default: train if it is rated, else all")
     add("--per-phone", action="store_true", help="give each common phone its own threshold")
 
     recalibrate = command("recalibrate", "copy a run with another calibration, running no model")
     add = recalibrate.add_argument
-    add("run", type=Path, metavar="RUN")
+    add("run", metavar="RUN")
     add("--calibration", type=Path, required=True, metavar="FILE", help="from `gopray calibrate`")
-    add("--out", type=_folder, required=True, metavar="NEW_RUN", help="a new or empty folder")
+    add("--out", required=True, metavar="NEW_RUN", help="a new or empty folder")
 
     train = command("train", "train a phone head and a scorer over a speech encoder")
     _add_source_options(train, "MODEL", "those named train*, and rows with no split")
@@ -145,9 +146,7 @@ def _add_model_options(parser: argparse.ArgumentParser) -> None:
     add("--align-model", metavar="MODEL", help="another model, or `default`, for the boundaries")
     add("--calibration", type=Path, metavar="FILE", help="from `gopray calibrate`")
     add("--alpha", type=_number(float, 0, 1), help="the margin's weight in gop_combined (0.5)")
-    add(
-        "--precision", choices=("auto", "float32"), help="auto is half precision where it is faster"
-    )
+    add("--precision", choices=("auto", "float32"), help="auto is int8 or float16, where faster")
     _add_lexicon_option(parser)
 
 
@@ -163,7 +162,8 @@ def _add_source_options(parser: argparse.ArgumentParser, out: str, default_split
         metavar="SOURCE",
         help="a Hub dataset, a manifest, a Parquet file, or a folder; local, or a URL such as s3://",
     )
-    add("--out", type=_folder, required=True, metavar=out, help="a new or empty folder")
+    kind, place = (str, "a folder or URL") if out == "RUN" else (_folder, "a folder")
+    add("--out", type=kind, required=True, metavar=out, help=f"{place}: new, or this job's own")
     add("--split", action="append", metavar="S", help=f"repeatable; default: {default_splits}")
     add("--limit", type=_number(int, 1), metavar="N", help="use only the first N rows")
     add("--config", help="a Hub dataset's configuration")
@@ -178,7 +178,7 @@ def _add_source_options(parser: argparse.ArgumentParser, out: str, default_split
 
 
 def _add_run_options(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("run", type=Path, metavar="RUN", help="the --out folder of `gopray score`")
+    parser.add_argument("run", metavar="RUN", help="the --out folder of `gopray score`")
     parser.add_argument("--json", action="store_true", help="print JSON")
 
 
@@ -191,7 +191,7 @@ def _add_protocol_options(parser: argparse.ArgumentParser) -> None:
 
 def _add_native_options(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
-    add("--native", type=Path, metavar="RUN", help="a run of native speech, for false rejections")
+    add("--native", metavar="RUN", help="a run of native speech, for false rejections")
     add("--cap", type=_number(float, 0, 1), metavar="SHARE", help="of native phones flagged (0.01)")
     add(
         "--measure",

@@ -19,7 +19,7 @@ FOLDER = Path(demo.__file__).parent
 def run(options: Namespace) -> None:
     out = options.out or Path(tempfile.mkdtemp(prefix="gopray-demo-"))
     print("Scoring synthetic clips. In some, the voice was made to say one phone wrongly.")
-    finished = score(Job([str(FOLDER / "manifest.csv")], out))
+    finished = score(Job([str(FOLDER / "manifest.csv")], str(out)))
     with open_run(finished) as connection:
         findings = fetch(connection, (FOLDER / "findings.sql").read_text())
         phones = fetch(connection, "FROM overview()")[0]["phones"]
@@ -34,4 +34,4 @@ def run(options: Namespace) -> None:
         f"it flagged {len(findings) - len(planted)}."
     )
     print(f'Query it: gopray sql {shlex.quote(str(out))} "FROM words ORDER BY score LIMIT 10"')
-    print(f"Open the report: {write_report(finished, Options(), None).as_uri()}")
+    print(f"Open the report: {Path(write_report(finished, Options(), None)).resolve().as_uri()}")

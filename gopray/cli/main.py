@@ -21,9 +21,14 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # The reader, such as head, has seen enough. Python's last flush must not complain.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (GoprayError, OSError) as error:
-        print("gopray:", printable(" ".join(str(error).splitlines())), file=sys.stderr)
+        _report(" ".join(str(error).splitlines()), error)
         return 1
-    except KeyboardInterrupt:
-        print("gopray: interrupted", file=sys.stderr)
+    except KeyboardInterrupt as error:
+        _report("interrupted", error)
         return 130
     return 0
+
+
+def _report(message: str, error: BaseException) -> None:
+    for line in (message, *getattr(error, "__notes__", ())):
+        print("gopray:", printable(line), file=sys.stderr)

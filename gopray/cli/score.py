@@ -7,7 +7,6 @@ from argparse import Namespace
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from pathlib import Path
 
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
@@ -28,8 +27,9 @@ LOG_INTERVAL_SECONDS = 30
 def run(options: Namespace) -> None:
     selection = Selection(**selection_fields(options))
     how = Options(**given(options, Options)), _simulation(options)
-    score(Job(options.sources, options.out, selection, *how, options.address, options.cpus))
-    print(f"Next: gopray evaluate {shlex.quote(str(options.out))}")
+    where = options.address, options.cpus, options.gpus
+    score(Job(options.sources, options.out, selection, *how, *where))
+    print(f"Next: gopray evaluate {shlex.quote(options.out)}")
 
 
 def _simulation(options: Namespace) -> Simulation | None:
@@ -45,8 +45,8 @@ def _simulation(options: Namespace) -> Simulation | None:
 
 def score(job: Job) -> Run:
     with without_native_logs(), _progress() as on_progress:
-        finished = score_corpus(job, on_progress)
-    _summarise(finished, job.out)
+        finished = score_corpus(job, on_progress, lambda news: print(news, file=sys.stderr))
+    _summarise(finished)
     return finished
 
 
@@ -58,15 +58,16 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
     bar = Progress(*columns, console=terminal, transient=True, disable=not terminal.is_terminal)
     task = bar.add_task("", total=None)
     first: tuple[float, int] | None = None
-    logged = -float("inf")
+    logged, resumed = -float("inf"), float("inf")
 
     def on_progress(done: int, total: int) -> None:
-        nonlocal first, logged
+        nonlocal first, logged, resumed
+        resumed = min(resumed, done)
         now, status = time.monotonic(), f"{done:,} of {total:,} utterances"
         if first and done > first[1]:
             left = (total - done) * (now - first[0]) / (done - first[1])
             status += f", ETA {timedelta(seconds=round(left))}"
-        elif done:
+        elif done > resumed:
             first = now, done
         bar.start()
         bar.update(task, completed=done, total=total, description=status)
@@ -81,7 +82,7 @@ def _progress() -> Iterator[Callable[[int, int], None]]:
             bar.stop()
 
 
-def _summarise(finished: Run, out: Path) -> None:
+def _summarise(finished: Run) -> None:
     record = finished.read_record()
     with open_run(finished) as connection:
         splits = fetch(connection, "FROM overview()")
@@ -93,8 +94,11 @@ def _summarise(finished: Run, out: Path) -> None:
     audio = timedelta(seconds=round(hours * 3600))
     print(
         f"Scored {scored:,} of {record['input_rows']:,} utterances ({phones:,} phones, "
-        f"{audio} of audio) in {record['seconds']:.0f} s, into {out}"
+        f"{audio} of audio) in {record['seconds']:.0f} s, into {finished.name}"
     )
+    if stages := record["stage_seconds"]:
+        times = ", ".join(f"{stage} {seconds:,.1f}" for stage, seconds in stages.items())
+        print(f"Worker seconds: {times}. The bottleneck was {record['bottleneck']}")
     for reject in rejects:
         example = printable(f"{reject['first_utt_id']}: {reject['first_detail']}")
         print(f"Rejected {reject['utterances']:,} as {reject['reason']}, such as {example}")

@@ -34,7 +34,7 @@ def open_finished(options: Namespace) -> Run:
     """The run that the command names, with a warning if its job did not reach the end."""
     run = Run(options.run)
     if not run.read_record().get("finished"):
-        print(f"gopray: {run.folder} is unfinished, so some rows are missing", file=sys.stderr)
+        print(f"gopray: {run.name} is unfinished, so some rows are missing", file=sys.stderr)
     return run
 
 

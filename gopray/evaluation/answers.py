@@ -25,7 +25,7 @@ class Options:
     search: str | None = None
     group_by: str | None = None
     only_measure: str = "gop_af"
-    native: Path | None = None
+    native: str | Path | None = None
     cap: float = 0.01
 
 
@@ -119,7 +119,10 @@ class Evaluation:
 
     def _notes(self, facts: dict[str, Any]) -> list[str]:
         cases = [
-            (not self.record.get("finished"), "The run is unfinished, so some rows are missing."),
+            (
+                not self.record.get("finished"),
+                "The run is unfinished, so some rows are missing. Repeat its command to finish it.",
+            ),
             (not facts["phones"], "The run has no scored phones."),
             (
                 facts["phones"] and not facts["rated"],
@@ -148,13 +151,13 @@ class Evaluation:
         }.items():
             if value(theirs) != value(self.record):
                 raise GoprayError(
-                    f"{native.folder} was scored with another {what}, so this run's thresholds "
+                    f"{native.name} was scored with another {what}, so this run's thresholds "
                     "do not apply to it; score both alike"
                 )
         if not theirs.get("finished"):
-            raise GoprayError(f"the native run {native.folder} is unfinished; score it again")
+            raise GoprayError(f"the native run {native.name} is unfinished; repeat its command")
         native.check_readable()
-        return run_pattern(native)
+        return run_pattern(self.connection, native)
 
 
 def check_false_rejection(evaluation: Evaluation, limit: float) -> None:

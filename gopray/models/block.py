@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
+import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gopray.models.attention import attend
 from gopray.models.layers import Dense
 from gopray.models.packing import Packing
 
@@ -14,6 +16,7 @@ from gopray.models.packing import Packing
 class Block:
     heads: int
     norm_first: bool
+    attention_dtype: torch.dtype
     attention_norm: Callable[[Tensor], Tensor]
     query_key_value: Dense
     merge: Dense
@@ -29,10 +32,8 @@ class Block:
         return self.feed_forward_norm(self._feed_forward(hidden).add_(hidden))
 
     def _attend(self, hidden: Tensor, frames: Packing) -> Tensor:
-        padded, mask = frames.pad(self.query_key_value(hidden))
-        query, key, value = padded.unflatten(2, (3, self.heads, -1)).permute(2, 0, 3, 1, 4)
-        attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])
-        return self.merge(frames.unpad(attended.transpose(1, 2).flatten(2)))
+        inputs = self.query_key_value(hidden)
+        return self.merge(attend(inputs, frames, self.heads, self.attention_dtype))
 
     def _feed_forward(self, hidden: Tensor) -> Tensor:
         return self.contract(F.gelu(self.expand(hidden)))

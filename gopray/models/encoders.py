@@ -1,12 +1,17 @@
 """Load a speech encoder of either family."""
 
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
+from torch import Tensor
 
+from gopray import demo
+from gopray.audio.decoding import decode
 from gopray.documents import read_json
 from gopray.errors import GoprayError
+from gopray.models.precision import wide_floats
 from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
 from gopray.models.whisper import WhisperEncoder
 
@@ -15,28 +20,13 @@ Encoder = WhisperEncoder | Wav2Vec2Encoder
 # Seconds of audio in a batch. A processor gains nothing from more than its caches hold.
 BATCH_SECONDS = {"cpu": 20, "cuda": 600}
 TRAINING_ONLY_WEIGHT = "masked_spec_embed"
+TRIAL_CLIP, TRIAL_SECONDS = Path(demo.__file__).with_name("synthetic-01.flac"), 2.0
+# Of the logits' own variation. docs/results.md has what such an error does to scores.
+LARGEST_ERROR = 0.1
 
 
 def best_device() -> torch.device:
     return torch.device("cuda" if torch.cuda.is_available() else "cpu")
-
-
-def scoring_precision(device: torch.device, precision: str, has_own_head: bool) -> torch.dtype:
-    """Our heads are trained on bfloat16 states. Its effect on other models is unknown."""
-    if precision == "float32":
-        return torch.float32
-    if device.type == "cuda":
-        return torch.float16
-    return training_precision(device) if has_own_head else torch.float32
-
-
-def training_precision(device: torch.device) -> torch.dtype:
-    """bfloat16 where the hardware has it. Training does not mind its rounding."""
-    if device.type == "cuda":
-        has_it = torch.cuda.is_bf16_supported(including_emulation=False)
-    else:
-        has_it = torch.cpu._is_avx512_bf16_supported()
-    return torch.bfloat16 if has_it else torch.float32
 
 
 def load_encoder(folder: Path, depth: int, device: torch.device, dtype: torch.dtype) -> Encoder:
@@ -46,7 +36,24 @@ def load_encoder(folder: Path, depth: int, device: torch.device, dtype: torch.dt
     model = load_pretrained("AutoModel", folder, device, dtype, num_hidden_layers=depth)
     if not can_pack(model.config):
         raise GoprayError("a phone head needs a Whisper encoder, or a wav2vec2 without adapters")
-    return Wav2Vec2Encoder(model, load_extractor(folder).do_normalize)
+    return Wav2Vec2Encoder(model, load_extractor(folder).do_normalize, dtype)
+
+
+def checked_encoder(
+    model: Any, normalize: bool, tokens: Callable[[Tensor], Tensor], dtype: torch.dtype
+) -> Wav2Vec2Encoder:
+    """Someone else's checkpoint runs in integers only if they keep its logits on a trial clip."""
+    encoder = Wav2Vec2Encoder(model, normalize, dtype)
+    if dtype != torch.int8:
+        return encoder
+    clip, top = decode(str(TRIAL_CLIP), 0, TRIAL_SECONDS), [model.config.num_hidden_layers]
+    inputs = (clip - clip.mean()) / clip.std() if normalize else clip
+    with torch.inference_mode():
+        exact = tokens(model(torch.from_numpy(inputs)[None]).last_hidden_state[0])
+        found = tokens(encoder([clip], top)[0])
+    if (found - exact).norm() <= LARGEST_ERROR * (exact - exact.mean(dim=0)).norm():
+        return encoder
+    return Wav2Vec2Encoder(model, normalize, torch.float32)
 
 
 def is_whisper(folder: Path) -> bool:
@@ -62,7 +69,11 @@ def load_pretrained(
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     model, report = getattr(transformers, kind).from_pretrained(
-        folder, dtype=dtype, output_loading_info=True, trust_remote_code=False, **settings
+        folder,
+        dtype=wide_floats(dtype),
+        output_loading_info=True,
+        trust_remote_code=False,
+        **settings,
     )
     # Transformers would fill these with random numbers.
     if missing := [key for key in report["missing_keys"] if TRAINING_ONLY_WEIGHT not in key]:

@@ -1,29 +1,40 @@
 """Layers over `[frames, channels]` tensors, in the layouts that run fastest."""
 
+from collections.abc import Callable
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.backends import mkldnn
+
+from gopray.models.integers import IntegerProduct
 
 
 class Dense:
     """Linear layers that share an input, as one matrix product. Each is a weight and a bias."""
 
-    def __init__(self, *layers: tuple[Tensor, Tensor]) -> None:
+    def __init__(self, *layers: tuple[Tensor, Tensor], dtype: torch.dtype | None = None) -> None:
         self.trained = layers if layers[0][0].requires_grad else ()
         if self.trained:
             return
-        self.weight, self.bias = map(torch.cat, zip(*layers, strict=True))
+        weight, bias = (
+            torch.cat(own) if len(own) > 1 else own[0] for own in zip(*layers, strict=True)
+        )
+        self.product: Callable[[Tensor], Tensor]
+        if dtype == torch.int8 and weight.shape[1] % 4 == 0:
+            self.product = IntegerProduct(weight, bias)
         # PyTorch sends float32 to MKL, which has under half of oneDNN's speed on some AMD chips.
-        is_plain = self.weight.is_cpu and self.weight.dtype == torch.float32
-        if is_plain and torch.backends.mkldnn.is_available():
-            self.weight, self.bias = self.weight.to_mkldnn(), self.bias.to_mkldnn()
+        elif weight.is_cpu and weight.dtype == torch.float32 and mkldnn.is_available():
+            packed = torch.ops.mkldnn._reorder_linear_weight(weight)
+            linear = torch.ops.mkldnn._linear_pointwise
+            self.product = lambda frames: linear(frames.float(), packed, bias, "none", [], "")
+        else:
+            self.product = lambda frames: F.linear(frames, weight, bias)
 
     def __call__(self, frames: Tensor) -> Tensor:
         if self.trained:
             return F.linear(frames, *map(torch.cat, zip(*self.trained, strict=True)))
-        if self.weight.is_mkldnn:
-            return F.linear(frames.to_mkldnn(), self.weight, self.bias).to_dense()
-        return F.linear(frames, self.weight, self.bias)
+        return self.product(frames)
 
 
 def convolve(
@@ -48,4 +59,5 @@ class Convolution:
         self.bias, self.stride, self.padding, self.groups = bias, stride, padding, groups
 
     def __call__(self, frames: Tensor) -> Tensor:
+        frames = frames.to(self.weight.dtype)
         return convolve(frames, self.weight, self.bias, self.stride, self.padding, self.groups)

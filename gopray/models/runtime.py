@@ -11,28 +11,30 @@ import torch
 from torch import Tensor
 
 from gopray.audio import SAMPLE_RATE
-from gopray.errors import GoprayError, first_line
+from gopray.errors import GoprayError, OutOfGpuMemory, first_line
 from gopray.models.dfsmn import STEPS_PER_FRAME, Dfsmn
 from gopray.models.encoders import (
     BATCH_SECONDS,
     Encoder,
+    checked_encoder,
     load_encoder,
     load_extractor,
     load_pretrained,
-    scoring_precision,
 )
 from gopray.models.interface import AcousticModel, Frames
 from gopray.models.layers import Dense
 from gopray.models.packing import Packing, batches_by_length
 from gopray.models.pooling import TokenPooling
+from gopray.models.precision import scoring_precision
 from gopray.models.scorer import Ensemble
 from gopray.models.spec import Head, ModelSpec
 from gopray.models.vocabulary import Vocabulary
-from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
+from gopray.models.wav2vec2 import can_pack
 from gopray.models.windows import windowed
 
 # From packed encoder states to packed outputs, named as in `Frames`.
 Outputs = Callable[[Tensor, Packing], dict[str, Tensor]]
+NO_ROOM = "the GPU has too little free memory for the model and one clip; free it, or use --gpus 0"
 
 
 def load_model(
@@ -43,8 +45,8 @@ def load_model(
 ) -> AcousticModel:
     folder = spec.folder if spec.folder.is_dir() else spec.checkpoint.weight_files()[0].parent
     seconds = batch_seconds or BATCH_SECONDS[device.type]
-    dtype = scoring_precision(device, precision, isinstance(spec.output, Head))
-    if dtype == torch.bfloat16:
+    dtype = scoring_precision(device, precision)
+    if dtype == torch.int8:
         # Its rounding would magnify the slight effect of a clip's batch. Alone is just as fast.
         seconds = 0
     with _loading(spec):
@@ -69,6 +71,8 @@ def load_scorer(spec: ModelSpec) -> Ensemble | None:
 def _loading(spec: ModelSpec) -> Iterator[None]:
     try:
         yield
+    except torch.OutOfMemoryError as error:
+        raise OutOfGpuMemory(NO_ROOM) from error
     except (OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
         raise GoprayError(f"cannot load the model {spec.name}: {first_line(error)}") from error
 
@@ -101,23 +105,34 @@ def split_outputs(outputs: dict[str, Tensor], frames: Packing, frame_s: float) -
     ]
 
 
-@dataclass(frozen=True)
+@dataclass
 class PackedModel:
     encoder: Encoder
     layers: Sequence[int]
     outputs: Outputs
     batch_seconds: float
 
-    @torch.no_grad()
     def __call__(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
-        lengths = [len(waveform) for waveform in waveforms]
         results: dict[int, Frames] = {}
-        for batch in batches_by_length(lengths, int(self.batch_seconds * SAMPLE_RATE)):
-            states, frames = self.encoder([waveforms[index] for index in batch], self.layers)
-            outputs = self.outputs(states.float(), frames)
-            found = split_outputs(outputs, frames, self.encoder.hop / SAMPLE_RATE)
-            results.update(zip(batch, found, strict=True))
+        while left := [index for index in range(len(waveforms)) if index not in results]:
+            lengths = [len(waveforms[index]) for index in left]
+            for batch in batches_by_length(lengths, int(self.batch_seconds * SAMPLE_RATE)):
+                indices = [left[place] for place in batch]
+                try:
+                    found = self._run([waveforms[index] for index in indices])
+                except torch.OutOfMemoryError as error:
+                    if len(batch) == 1:
+                        raise OutOfGpuMemory(NO_ROOM) from error
+                    self.batch_seconds = len(batch) * lengths[batch[-1]] / SAMPLE_RATE / 2
+                    break
+                results.update(zip(indices, found, strict=True))
         return [results[index] for index in range(len(waveforms))]
+
+    @torch.inference_mode()
+    def _run(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
+        states, frames = self.encoder(waveforms, self.layers)
+        outputs = self.outputs(states.float(), frames)
+        return split_outputs(outputs, frames, self.encoder.hop / SAMPLE_RATE)
 
 
 def _checkpoint_model(
@@ -131,8 +146,9 @@ def _checkpoint_model(
         return {"logits": pool(logits, frames), "token_logits": logits[:, columns].float()}
 
     if can_pack(model.config):
-        encoder = Wav2Vec2Encoder(model.wav2vec2, extractor.do_normalize)
-        tokens, top = model.lm_head.float(), [model.config.num_hidden_layers]
+        tokens = Dense((model.lm_head.weight.float(), model.lm_head.bias.float()))
+        encoder = checked_encoder(model.wav2vec2, extractor.do_normalize, tokens, dtype)
+        top = [model.config.num_hidden_layers]
         return PackedModel(
             encoder, top, lambda states, rows: outputs(tokens(states), rows), seconds
         )

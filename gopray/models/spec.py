@@ -57,6 +57,11 @@ class ModelSpec:
             return Inventory(heard_margin=self.output.heard_margin)
         return Inventory(self.output.phone_classes, self.output.tokens)
 
+    @property
+    def local_files(self) -> list[Path]:
+        head = [self.output.weights] if isinstance(self.output, Head) and self.output.folder else []
+        return head + ([self.folder] if self.checkpoint.revision is None else [])
+
     def describe(self) -> dict[str, Any]:
         checkpoint = {"checkpoint": self.checkpoint.name, "revision": self.checkpoint.revision}
         return {"name": self.name, "id": self.id, **checkpoint}

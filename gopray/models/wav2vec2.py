@@ -16,6 +16,7 @@ from torch import Tensor
 from gopray.models.block import Block
 from gopray.models.layers import Convolution, Dense
 from gopray.models.packing import Packing
+from gopray.models.precision import narrow_floats
 
 # The first convolution's output is 64 times longer than the last one's. Chunks of this many
 # output frames keep it in the processor's cache, or within a gigabyte on a GPU.
@@ -36,7 +37,7 @@ def can_pack(config: Any) -> bool:
 class FrontEnd:
     """The convolutions from waveforms to frames."""
 
-    def __init__(self, model: Any, normalize: bool) -> None:
+    def __init__(self, model: Any, normalize: bool, dtype: torch.dtype) -> None:
         self.config = model.config
         self.normalize = normalize
         self.device, self.dtype = model.device, model.dtype
@@ -46,7 +47,7 @@ class FrontEnd:
         bias = first.weight.new_zeros(first.out_channels) if first.bias is None else first.bias
         # The bias is the weight of a constant 1 that follows each window of samples.
         self.first_weight = torch.cat([first.weight[:, 0].T, bias[None]]).detach()
-        self.convolutions = [_convolution(layer.conv) for layer in layers[1:]]
+        self.convolutions = [_convolution(layer.conv, dtype) for layer in layers[1:]]
         grouped = self.config.feat_extract_norm == "group"
         self.group_norm = layers[0].layer_norm if grouped else None
         self.norms = [torch.nn.Identity() if grouped else layer.layer_norm for layer in layers]
@@ -72,7 +73,7 @@ class FrontEnd:
                 hidden = F.gelu(norm(convolution(hidden)))
             chunks.append(hidden[:size])
         frames = Packing([self.frame_count(len(waveform)) for waveform in waveforms], self.device)
-        return torch.cat(chunks)[frames.rows_within(hops)], frames
+        return torch.cat(chunks)[frames.rows_within(hops)].to(self.dtype), frames
 
     def _windows(self, waveforms: Sequence[np.ndarray], hops: Packing) -> Tensor:
         """The first convolution's inputs, as `[hops, windows per hop, kernel + 1]`."""
@@ -117,44 +118,43 @@ class FrontEnd:
         return folded.to(self.dtype)
 
 
-def _block(layer: Any, norm_first: bool) -> Block:
+def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
     attention, feed_forward = layer.attention, layer.feed_forward
     return Block(
         heads=attention.num_heads,
         norm_first=norm_first,
+        attention_dtype=narrow_floats(dtype),
         attention_norm=layer.layer_norm,
-        query_key_value=_dense(attention.q_proj, attention.k_proj, attention.v_proj),
-        merge=_dense(attention.out_proj),
+        query_key_value=_dense(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
+        merge=_dense(dtype, attention.out_proj),
         feed_forward_norm=layer.final_layer_norm,
-        expand=_dense(feed_forward.intermediate_dense),
-        contract=_dense(feed_forward.output_dense),
+        expand=_dense(dtype, feed_forward.intermediate_dense),
+        contract=_dense(dtype, feed_forward.output_dense),
     )
 
 
-def _dense(*layers: Any) -> Dense:
-    return Dense(*((layer.weight, layer.bias) for layer in layers))
+def _dense(dtype: torch.dtype | None, *layers: Any) -> Dense:
+    return Dense(*((layer.weight, layer.bias) for layer in layers), dtype=dtype)
 
 
-def _convolution(layer: Any) -> Convolution:
-    weight = layer.weight.detach()
-    return Convolution(weight, layer.bias, layer.stride[0], layer.padding[0], layer.groups)
+def _convolution(layer: Any, dtype: torch.dtype) -> Convolution:
+    weight = layer.weight.detach().to(narrow_floats(dtype))
+    bias = None if layer.bias is None else layer.bias.to(weight.dtype)
+    return Convolution(weight, bias, layer.stride[0], layer.padding[0], layer.groups)
 
 
 class Wav2Vec2Encoder:
-    """Takes over the weights of a `Wav2Vec2Model` that is on its device, in its precision."""
+    """From the weights of a `Wav2Vec2Model` that is on its device, in wide floats."""
 
-    def __init__(self, model: Any, normalize: bool) -> None:
-        self.front_end = FrontEnd(model, normalize)
+    def __init__(self, model: Any, normalize: bool, dtype: torch.dtype) -> None:
+        self.front_end = FrontEnd(model, normalize, dtype)
         self.hop = self.front_end.hop
         self.projection_norm = model.feature_projection.layer_norm
-        self.projection = _dense(model.feature_projection.projection)
-        self.positions = _convolution(model.encoder.pos_conv_embed.conv)
+        self.projection = _dense(None, model.feature_projection.projection)
+        self.positions = _convolution(model.encoder.pos_conv_embed.conv, dtype)
         self.norm = model.encoder.layer_norm
         self.norm_first: bool = model.config.do_stable_layer_norm
-        self.blocks = []
-        # One at a time, so that the weights are never all held twice.
-        while len(model.encoder.layers):
-            self.blocks.append(_block(model.encoder.layers.pop(0), self.norm_first))
+        self.blocks = [_block(layer, self.norm_first, dtype) for layer in model.encoder.layers]
 
     @torch.no_grad()
     def __call__(

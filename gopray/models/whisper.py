@@ -6,6 +6,7 @@ on disk, and saves the seconds that importing Transformers takes.
 
 import json
 from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -20,6 +21,7 @@ from gopray.documents import read_json
 from gopray.models.block import Block
 from gopray.models.layers import Convolution, Dense
 from gopray.models.packing import Packing
+from gopray.models.precision import narrow_floats, wide_floats
 
 PREFIX = "model.encoder."
 SPECTRUM, MEL_HOP, HOP = 400, 160, 320
@@ -38,13 +40,14 @@ class WhisperEncoder:
     ) -> None:
         """The lowest `depth` layers, of which the highest `tuned` can be trained."""
         self.config = read_json(folder / "config.json") | {"encoder_layers": depth}
-        self.device, self.dtype = device, dtype
+        self.device, self.dtype, narrow = device, dtype, narrow_floats(dtype)
         # Kept only for training, which must save them.
         self.weights: dict[str, Tensor] = {}
         with safe_open(folder / "model.safetensors", "pt") as file:
 
             def read(name: str) -> Tensor:
-                tensor = file.get_tensor(PREFIX + name).to(device, dtype)
+                kind = narrow if name.startswith("conv") else wide_floats(dtype)
+                tensor = file.get_tensor(PREFIX + name).to(device, kind)
                 if tuned:
                     is_tuned = name[0] == "l" and int(name.split(".")[1]) >= depth - tuned
                     self.weights[PREFIX + name] = tensor.requires_grad_(is_tuned)
@@ -70,15 +73,17 @@ class WhisperEncoder:
             weight, bias = pair(name)
             return lambda hidden: F.layer_norm(hidden, weight.shape, weight, bias)
 
+        dense = partial(Dense, dtype=self.dtype)
         return Block(
             heads=self.config["encoder_attention_heads"],
             norm_first=True,
+            attention_dtype=narrow_floats(self.dtype),
             attention_norm=norm("self_attn_layer_norm"),
-            query_key_value=Dense(*(pair(f"self_attn.{letter}_proj") for letter in "qkv")),
-            merge=Dense(pair("self_attn.out_proj")),
+            query_key_value=dense(*(pair(f"self_attn.{letter}_proj") for letter in "qkv")),
+            merge=dense(pair("self_attn.out_proj")),
             feed_forward_norm=norm("final_layer_norm"),
-            expand=Dense(pair("fc1")),
-            contract=Dense(pair("fc2")),
+            expand=dense(pair("fc1")),
+            contract=dense(pair("fc2")),
         )
 
     def __call__(
@@ -94,7 +99,7 @@ class WhisperEncoder:
         frames = Packing([len(waveform) // HOP for waveform in waveforms], self.device)
         spaced = Packing([2 * (length + GAP) for length in frames.lengths], self.device)
         is_inside = (spaced.position < 2 * frames.counts[spaced.owner])[:, None]
-        features = self._log_mel(waveforms, spaced, is_inside).to(self.dtype)
+        features = self._log_mel(waveforms, spaced, is_inside)
         hidden = F.gelu(self.second(F.gelu(self.first(features * is_inside)) * is_inside))
         hidden = hidden[torch.arange(len(frames.owner), device=self.device) + GAP * frames.owner]
         places = frames.position

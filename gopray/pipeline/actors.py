@@ -1,33 +1,46 @@
-"""The two pools of actors. Import this only once Ray is connected."""
+"""The pools of actors. Import this only once Ray is connected."""
 
-from collections.abc import Callable
-from typing import Any
+import time
+from collections.abc import Callable, Mapping
+from functools import partial
 
 import pyarrow as pa
+import ray
 from ray.data import ActorPoolStrategy, Dataset
 
+from gopray.pipeline.crashes import Crashes, Step
+from gopray.pipeline.parcels import ROWS, Parcel, join, unpack
 from gopray.pipeline.pools import Pools
 from gopray.stages import Stages
 
-Stage = Callable[[pa.Table], Any]
+# From a batch and its scored tables, to what the last pool hands on.
+Finish = Callable[[pa.Table, dict[str, pa.Table]], Mapping[str, pa.Table]]
 
 
 class StageActor:
-    def __init__(self, build: Callable[[], Stage], threads: int) -> None:
-        import torch
-
-        torch.set_num_threads(threads)
-        self.stage: Stage | Exception
+    def __init__(
+        self, builds: dict[str, Callable[[], Step]], threads: int, crashes: Crashes
+    ) -> None:
+        self.crashes, self.error = crashes, None
         try:
-            self.stage = build()
+            with crashes.bounded(f"load {ray.get_runtime_context().get_actor_id()}", "the model"):
+                import torch
+
+                torch.set_num_threads(threads)
+                self.steps = {stage: build() for stage, build in builds.items()}
         except Exception as error:
             # Raised from here, Ray would answer it by restarting the actor.
-            self.stage = error
+            self.error = error
 
-    def __call__(self, batch: pa.Table) -> pa.Table:
-        if isinstance(self.stage, Exception):
-            raise self.stage
-        return self.stage(batch)
+    def __call__(self, packed: pa.Table) -> pa.Table:
+        if self.error:
+            raise self.error
+        (parcel,) = unpack(packed)
+        for stage, step in self.steps.items():
+            start = time.perf_counter()
+            tables = join(self.crashes.isolating(stage, step, parcel.tables[ROWS]))
+            parcel = Parcel(tables, {**parcel.seconds, stage: time.perf_counter() - start})
+        return parcel.pack()
 
 
 # Ray names each pool after its class, and would fuse two of one class.
@@ -39,36 +52,44 @@ class ScoreActor(StageActor):
     pass
 
 
+def _acoustic(stages: Stages, has_gpu: bool) -> Step:
+    import torch
+
+    from gopray.models.encoders import best_device
+
+    stage = stages.acoustic(best_device() if has_gpu else torch.device("cpu"))
+    return lambda rows: [{ROWS: stage(rows)}]
+
+
+def _score(stages: Stages, finish: Finish) -> Step:
+    stage = stages.score()
+    return lambda rows: [finish(rows, stage(rows))]
+
+
 def through_actors(
-    prepared: Dataset,
-    stages: Stages,
-    pools: Pools,
-    finish: Callable[[pa.Table, dict[str, pa.Table]], pa.Table],
+    parcels: Dataset, stages: Stages, pools: Pools, crashes: Crashes, finish: Finish
 ) -> Dataset:
-    """`finish` turns a batch and its tables into the dataset's rows."""
-
-    def acoustic() -> Stage:
-        import torch
-
-        from gopray.models.encoders import best_device
-
-        return stages.acoustic(best_device() if pools.gpus_each else torch.device("cpu"))
-
-    def score() -> Stage:
-        stage = stages.score()
-        return lambda batch: finish(batch, stage(batch))
-
-    return prepared.map_batches(
+    acoustic = {"acoustic": partial(_acoustic, stages, pools.gpus > 0)}
+    score = {"score": partial(_score, stages, finish)}
+    parcels = parcels.map_batches(
         AcousticActor,
-        fn_constructor_args=(acoustic, pools.threads_each),
-        batch_size=pools.batch_rows,
+        fn_constructor_args=(
+            acoustic if pools.scorers else acoustic | score,
+            pools.threads_each,
+            crashes,
+        ),
+        batch_size=1,
         batch_format="pyarrow",
         compute=ActorPoolStrategy(size=pools.acoustic_actors),
         num_cpus=pools.acoustic_cpus,
-        num_gpus=pools.gpus_each,
-    ).map_batches(
+        num_gpus=pools.gpu_share,
+    )
+    if not pools.scorers:
+        return parcels
+    return parcels.map_batches(
         ScoreActor,
-        fn_constructor_args=(score, 1),
+        fn_constructor_args=(score, 1, crashes),
+        batch_size=1,
         batch_format="pyarrow",
         compute=ActorPoolStrategy(size=pools.scorers),
         num_cpus=pools.light_cpus,

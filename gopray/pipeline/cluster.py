@@ -81,10 +81,11 @@ def _mirror_home(folder: Path) -> str:
     return str(folder)
 
 
-def node_resources() -> list[dict[str, float]]:
+def alive_nodes() -> dict[str, dict[str, float]]:
+    """Each node's resources, by its id."""
     import ray
 
-    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
+    return {node["NodeID"]: node["Resources"] for node in ray.nodes() if node["Alive"]}
 
 
 def stage_error(error: BaseException) -> GoprayError:
@@ -93,5 +94,7 @@ def stage_error(error: BaseException) -> GoprayError:
         error = cause
     error = next(iter(getattr(error, "worker_failures", {}).values()), error)
     if isinstance(error, GoprayError):
+        # Ray's notes are advice on its own settings.
+        error.__notes__ = []
         return error
     return GoprayError(f"the job failed with {type(error).__name__}: {first_line(error)}")

@@ -1,4 +1,4 @@
-"""How many actors to start, and how much work to hand each at a time."""
+"""How many workers to start, and how much work to hand each at a time."""
 
 import math
 from collections.abc import Mapping, Sequence
@@ -6,72 +6,129 @@ from dataclasses import dataclass
 
 from gopray.errors import GoprayError
 
+Nodes = Sequence[Mapping[str, float]]
+
 # Actors keep their reservations to the end, and Ray waits for ever if none is left for reading.
-# So the model reserves only part of each core that it uses, and the light stages small shares.
+# So the model reserves only part of each core that it uses, and the light stages share the rest.
 MODEL_SHARE = 0.75
-LIGHT_SHARE = 0.1
-# Starting an actor takes about as long as scoring this many clips on one core.
+LARGEST_LIGHT_SHARE = 0.5
+# Starting an actor takes about as long as it spends on this many clips.
 ROWS_PER_ACTOR = {"cpu": 16, "gpu": 2048}
 # Python, PyTorch, and the activations of the longest clip.
 ACTOR_OVERHEAD_BYTES = 1 << 30
-TYPICAL_ROW_BYTES = 300_000
-# A block is an actor's unit of work and becomes one file. Each actor gets many, so that all end
-# together, and a GPU gets enough at once to fill its batches.
-BLOCKS_PER_ACTOR = 48
-BLOCK_BYTES = {"cpu": (1 << 20, 32 << 20), "gpu": (32 << 20, 128 << 20)}
+# A GPU's actors take turns on it, while the others align on their cores.
+ACTORS_PER_GPU = 4
+# What the other stages need to keep up with a GPU: see the sizing table in docs/cluster.md.
+CORES_PER_GPU = 16
+CORES_PER_READER = 32
+# A reader of remote files mostly waits.
+REMOTE_READERS = 4
+
+TYPICAL_ROW_SECONDS = 5
+# Each actor gets many parcels, so that all end together, and a GPU's fill its batches.
+PARCELS_PER_ACTOR = 48
+PARCEL_SECONDS = {"cpu": (16, 120), "gpu": (300, 1200)}
+# A part is what a crash can lose: a share of a small job, or about a minute of a large one's work.
+LEAST_PARTS = 32
+PART_SECONDS_PER_ACTOR = {"cpu": 3000, "gpu": 75_000}
+LONGEST_PART_SECONDS = 50 * 3600
+
+
+@dataclass(frozen=True)
+class Work:
+    rows: int
+    weight_bytes: int
+    is_remote: bool = False
+    # The most to use. None is all.
+    gpus: int | None = None
+    actors_per_gpu: int = ACTORS_PER_GPU
 
 
 @dataclass(frozen=True)
 class Pools:
     readers: int
     acoustic_actors: int
-    gpus_each: int
+    gpus: int
     threads_each: int
+    # Without a GPU there are none, and the acoustic actors score too.
     scorers: int
-    block_bytes: int
-    # Of the usual reservations.
-    share: float = 1.0
+    writers: int
+    parcel_seconds: int
+    parcels_per_part: int
+    # The CPUs that Ray reserves for an acoustic actor, and for any other worker.
+    acoustic_cpus: float
+    light_cpus: float
 
     @property
-    def acoustic_cpus(self) -> float:
-        return self.share * (LIGHT_SHARE if self.gpus_each else MODEL_SHARE * self.threads_each)
+    def gpu_share(self) -> float:
+        each = math.ceil(self.acoustic_actors / self.gpus) if self.gpus else math.inf
+        # Rounded down, since Ray counts in ten-thousandths.
+        return 10_000 // each / 10_000
 
     @property
-    def batch_rows(self) -> int | None:
-        """Ray demands a row count for a GPU. Without one, a batch is a block."""
-        return self.block_bytes // TYPICAL_ROW_BYTES if self.gpus_each else None
+    def workers(self) -> dict[str, int]:
+        """By stage."""
+        return {
+            "read": self.readers,
+            "prepare": self.readers,
+            "acoustic": self.acoustic_actors,
+            "score": self.scorers or self.acoustic_actors,
+            "write": self.writers,
+        }
 
-    @property
-    def light_cpus(self) -> float:
-        return self.share * LIGHT_SHARE
 
-
-def size_pools(nodes: Sequence[Mapping[str, float]], rows: int, weight_bytes: int) -> Pools:
-    """Fit the pools to the nodes' resources."""
+def size_pools(nodes: Nodes, work: Work, free_cpus: int = 0) -> Pools:
+    """Fit the pools to the nodes' resources, less some CPUs that others need."""
     nodes = [node for node in nodes if node.get("CPU", 0) >= 1]
-    if not nodes:
-        raise GoprayError("the Ray cluster has no node with a CPU; start a worker first")
-    cpus = int(sum(node["CPU"] for node in nodes))
-    # Ten shares of a core: eight GPUs leave one for reading and one for scoring.
-    gpus = int(sum(min(node.get("GPU", 0), 8 * node["CPU"]) for node in nodes))
+    cpus, waiting = int(sum(node["CPU"] for node in nodes)), REMOTE_READERS**work.is_remote
+    actor_bytes = 1.5 * work.weight_bytes + ACTOR_OVERHEAD_BYTES
+    gpus = int(sum(node.get("GPU", 0) for node in nodes))
+    gpus = gpus if work.gpus is None else min(gpus, work.gpus)
     kind = "gpu" if gpus else "cpu"
-    wanted = math.ceil(rows / ROWS_PER_ACTOR[kind])
+    wanted = math.ceil(work.rows / ROWS_PER_ACTOR[kind])
     if gpus:
-        actors, threads = min(gpus, wanted), 1
-        helpers = max((cpus - actors) // 2, 1)
+        # Each needs a core and memory on its GPU's node.
+        room = min(
+            min(node["CPU"] - 1, node.get("memory", 0) / actor_bytes) // node["GPU"]
+            for node in nodes
+            if node.get("GPU")
+        )
+        gpus, threads = min(gpus, wanted), 1
+        actors = gpus * max(min(int(room), work.actors_per_gpu, wanted // gpus), 1)
+        spare = min(cpus, gpus * CORES_PER_GPU, wanted * 4) - actors
+        scorers, readers = max(spare // 2, 1), max(spare - spare // 2, 1)
+        writers, acoustic_cpus = math.ceil(gpus / 4), 0.0
     else:
-        actors, threads = _share_cores(nodes, wanted, 1.5 * weight_bytes + ACTOR_OVERHEAD_BYTES)
-        helpers = math.ceil(cpus / 32)
-    helpers = min(helpers, math.ceil(rows / 512))
-    smallest, largest = BLOCK_BYTES[kind]
-    even_share = rows * TYPICAL_ROW_BYTES // (actors * BLOCKS_PER_ACTOR)
-    block_bytes = min(max(even_share, smallest), largest)
-    return Pools(helpers, actors, int(gpus > 0), threads, helpers, block_bytes)
+        actors, threads = _share_cores(nodes, wanted, actor_bytes)
+        scorers, readers = 0, math.ceil(cpus / CORES_PER_READER)
+        writers, acoustic_cpus = math.ceil(cpus / 512), MODEL_SHARE * threads
+    readers = min(readers * waiting, math.ceil(work.rows / 512))
+    light_cpus = (cpus - actors * acoustic_cpus) / (2 * (readers + scorers + writers))
+    share = max(cpus - free_cpus, 0) / cpus
+    reserved = (
+        math.floor(own * share * 1000) / 1000
+        for own in (acoustic_cpus, min(light_cpus, LARGEST_LIGHT_SHARE))
+    )
+    return Pools(
+        readers,
+        actors,
+        gpus,
+        threads,
+        scorers,
+        writers,
+        *_portions(kind, work.rows, actors),
+        *reserved,
+    )
 
 
-def _share_cores(
-    nodes: Sequence[Mapping[str, float]], most_actors: int, actor_bytes: float
-) -> tuple[int, int]:
+def _portions(kind: str, rows: int, actors: int) -> tuple[int, int]:
+    seconds, (shortest, longest) = rows * TYPICAL_ROW_SECONDS, PARCEL_SECONDS[kind]
+    parcel = min(max(seconds // (actors * PARCELS_PER_ACTOR), shortest), longest)
+    part = min(seconds // LEAST_PARTS, actors * PART_SECONDS_PER_ACTOR[kind], LONGEST_PART_SECONDS)
+    return parcel, max(part // parcel, 1)
+
+
+def _share_cores(nodes: Nodes, most_actors: int, actor_bytes: float) -> tuple[int, int]:
     """Actors, and threads for each: the most cores in use, and then the fewest threads."""
 
     def actors(threads: int) -> int:
@@ -81,6 +138,8 @@ def _share_cores(
         )
         return min(int(sum(room)), most_actors)
 
+    if not nodes:
+        raise GoprayError("the Ray cluster has no node with a CPU; start a worker first")
     choices = range(1, int(max(node["CPU"] for node in nodes)) + 1)
     threads = max(choices, key=lambda threads: threads * actors(threads))
     return actors(threads), threads

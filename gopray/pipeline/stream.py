@@ -1,77 +1,116 @@
-"""The stages as a Ray Data pipeline. Import this only inside `ray_session`."""
+"""One round of a job, as a Ray Data pipeline. Import this only inside `ray_session`."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Generator, Iterator
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import pyarrow as pa
-import pyarrow.compute as pc
 import ray
-from ray.data import DataContext, Datasource, ReadTask, TaskPoolStrategy
+from ray.data import DataContext, Datasource, ExecutionResources, ReadTask, TaskPoolStrategy
+from ray.data._internal.execution.execution_callback import ExecutionCallback
 from ray.data.block import BlockMetadata
 
 from gopray.pipeline.actors import through_actors
 from gopray.pipeline.cluster import stage_error
+from gopray.pipeline.crashes import Crashes
 from gopray.pipeline.pools import Pools
-from gopray.prepare import prepare_all
+from gopray.pipeline.workers import for_writing, read_parcels, write_part
 from gopray.run import Run
 from gopray.sources.corpus import Read
 from gopray.stages import Stages
-from gopray.text.reference import Pronouncer
+
+# For a second of audio: its samples, and its rows of the tables.
+SAMPLE_BYTES, TABLE_BYTES = 64_000, 3000
+PARCELS_IN_FLIGHT_EACH = 8
 
 
-class PreparedRows(Datasource):
+class Parcels(Datasource):
     """Ray's own Parquet reader would make one block of a small corpus, and needs a whole CPU."""
 
-    def __init__(self, reads: list[Read], pronouncer: Pronouncer) -> None:
+    def __init__(self, tasks: list[Callable[[], Iterator[pa.Table]]]) -> None:
         super().__init__()
-        # By reference, since a lexicon may be large and there is a task for each read.
-        self.reads, self.pronouncer = reads, ray.put(pronouncer)
+        self.tasks = tasks
 
     def estimate_inmemory_data_size(self) -> None:
         return None
 
     def get_read_tasks(self, parallelism: int, *_: Any, **__: Any) -> list[ReadTask]:
-        return [
-            ReadTask(
-                partial(_prepared, read, self.pronouncer),
-                BlockMetadata(read.count, None, None, None),
-            )
-            for read in self.reads
-        ]
+        return [ReadTask(task, BlockMetadata(None, None, None, None)) for task in self.tasks]
 
 
-def _prepared(read: Read, pronouncer: Any) -> Iterator[pa.Table]:
-    yield from prepare_all(read, ray.get(pronouncer))
+class Watch(ExecutionCallback):
+    """Ray's hook into a running pipeline. Ray makes the instances, and sends workers the class."""
+
+    looks: ClassVar[dict[str, Callable[[], None]]] = {}
+    executors: ClassVar[dict[str, Any]] = {}
+
+    def before_execution_starts(self, executor: Any) -> None:
+        self.round = executor._data_context.get_config("round")
+        self.executors[self.round] = executor
+
+    def on_execution_step(self, executor: Any) -> None:
+        self.looks.get(self.round, lambda: None)()
 
 
-def _write(run: Run, batch: pa.Table, tables: dict[str, pa.Table]) -> pa.Table:
-    run.write_part(tables, pc.min(batch["input_row"]).as_py())
-    return pa.table({"rows": [len(batch)]})
-
-
-def stream_parts(reads: list[Read], stages: Stages, pools: Pools, run: Run) -> Iterator[int]:
-    """Run the job, yielding each part's row count once written."""
+def stream_parts(
+    reads: list[Read],
+    stages: Stages,
+    pools: Pools,
+    run: Run,
+    lock_place: str,
+    look: Callable[[], None],
+) -> Generator[dict[str, Any]]:
+    """The row of `write_part` for each part that is staged. `look` may raise, to end the round."""
     logging.getLogger("ray.data").setLevel(logging.CRITICAL)
-    context = DataContext.get_current().copy()
-    context.target_max_block_size = pools.block_bytes
-    context.raise_original_map_exception = True
-    context.enable_progress_bars = False
-    context.print_on_execution_start = False
+    # By reference, since a lexicon may be large and there is a task for each read.
+    crashes, pronouncer = Crashes(), ray.put(stages.pronouncer)
+    tasks = [partial(read_parcels, own, pronouncer, crashes, pools.parcel_seconds) for own in reads]
+    Watch.looks[crashes.prefix] = look
     # A program that calls us keeps its own settings.
-    with DataContext.current(context):
-        prepared = ray.data.read_datasource(
-            PreparedRows(reads, stages.pronouncer),
+    with DataContext.current(_context(pools, crashes.prefix)):
+        light: dict[str, Any] = {"num_cpus": pools.light_cpus}
+        parcels = ray.data.read_datasource(
+            Parcels(list(tasks)),
             override_num_blocks=len(reads),
             compute=TaskPoolStrategy(size=pools.readers),
-            num_cpus=pools.light_cpus,
+            **light,
         )
-        parts = through_actors(prepared, stages, pools, partial(_write, run))
+        parts = through_actors(parcels, stages, pools, crashes, for_writing).map_batches(
+            partial(write_part, run, lock_place),
+            batch_size=pools.parcels_per_part,
+            batch_format="pyarrow",
+            compute=TaskPoolStrategy(size=pools.writers),
+            **light,
+        )
         try:
             for batch in parts.iter_batches(
                 batch_size=None, batch_format="pyarrow", prefetch_batches=0
             ):
-                yield from pa.table(batch)["rows"].to_pylist()
+                yield from pa.table(batch).to_pylist()
         except ray.exceptions.RayError as error:
             raise stage_error(error) from error
+        finally:
+            del Watch.looks[crashes.prefix]
+            if executor := Watch.executors.pop(crashes.prefix, None):
+                executor.shutdown(force=True)
+            crashes.clear()
+
+
+def _context(pools: Pools, name: str) -> DataContext:
+    context = DataContext.get_current().copy()
+    context.set_config("round", name)
+    context.custom_execution_callback_classes = [*context.custom_execution_callback_classes, Watch]
+    # Each parcel is handed on as soon as it is made.
+    context.target_max_block_size = 1
+    # Left alone, the readers would run ahead until they had filled a third of the memory.
+    workers = pools.readers + pools.acoustic_actors + pools.scorers
+    parcel_bytes = SAMPLE_BYTES * workers + TABLE_BYTES * pools.parcels_per_part * pools.writers
+    most_bytes = PARCELS_IN_FLIGHT_EACH * pools.parcel_seconds * parcel_bytes
+    if most_bytes < ray.cluster_resources()["object_store_memory"] / 2:
+        limits = ExecutionResources.for_limits(object_store_memory=most_bytes)
+        context.execution_options.resource_limits = limits
+    context.raise_original_map_exception = True
+    context.enable_progress_bars = False
+    context.print_on_execution_start = False
+    return context

@@ -1,5 +1,6 @@
 """`gopray report`: one HTML file that needs nothing else."""
 
+import os
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,11 @@ from gopray.database import open_run
 from gopray.errors import GoprayError
 from gopray.evaluation.answers import Answer, Evaluation, Options
 from gopray.evaluation.cells import cell
-from gopray.files import replacing
+from gopray.files import exists, open_file
 from gopray.report import charts
 from gopray.report.samples import sample_utterances
 from gopray.run import Run
+from gopray.storage import write_bytes
 
 # These bound the page's size, whatever the run's.
 TABLE_ROWS = 200
@@ -21,14 +23,14 @@ TEXT_CHARACTERS = 120
 OPENING = b'<!doctype html>\n<html lang="en" class="gopray-report">'
 
 
-def write_report(run: Run, options: Options, out: Path | None, with_audio: bool = True) -> Path:
-    record, out = run.read_record(), out or run.folder / "report.html"
+def write_report(run: Run, options: Options, out: str | None, with_audio: bool = True) -> str:
+    record, out = run.read_record(), out or os.path.join(run.name, "report.html")
     _check_replaceable(out)
     with open_run(run) as connection:
         evaluation = Evaluation(connection, record, options)
         answers = {name: answer for name, answer in evaluation.answers().items() if answer.rows}
         page = _template().render(
-            name=run.folder.resolve().name,
+            name=os.path.basename(run.folder),
             version=__version__,
             record=record,
             notes=evaluation.notes,
@@ -40,15 +42,13 @@ def write_report(run: Run, options: Options, out: Path | None, with_audio: bool 
             with_audio=with_audio,
             table_rows=TABLE_ROWS,
         )
-    out.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(out) as unfinished:
-        unfinished.write_bytes(page.encode(errors="replace"))
+    write_bytes(out, page.encode(errors="replace"))
     return out
 
 
-def _check_replaceable(path: Path) -> None:
-    if path.exists():
-        with path.open("rb") as file:
+def _check_replaceable(path: str) -> None:
+    if exists(path):
+        with open_file(path) as file:
             if file.read(len(OPENING)) != OPENING:
                 raise GoprayError(f"{path} exists and is not a gopray report; choose another --out")
 

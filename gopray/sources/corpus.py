@@ -1,9 +1,9 @@
 """All the sources of a job, planned into reads without touching their audio."""
 
-import time
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +12,7 @@ import pyarrow as pa
 from gopray.columns import build
 from gopray.csv_files import plain_name
 from gopray.errors import GoprayError
-from gopray.files import RETRY_WAITS_S, Unavailable
+from gopray.files import retrying
 from gopray.schemas import EXTRA_PREFIX, SOURCE, TABLES
 from gopray.sources.kinds import file_shards, find_shards
 from gopray.sources.layout import Layout
@@ -32,50 +32,68 @@ class Read:
     count: int
     # The extra columns of the whole corpus, so that all its tables have one schema.
     extras: pa.Schema
+    # The input rows that an earlier job has done.
+    done: tuple[range, ...] = ()
+    # A file of the rows' that was there when they were planned.
+    landmark: str | None = None
+
+    @property
+    def left(self) -> int:
+        return self.count - sum(map(len, self.done))
 
     def __iter__(self) -> Iterator[pa.Table]:
-        """After a passing fault, the shard is read again from the first row not yet given."""
-        done, waits = 0, iter(RETRY_WAITS_S)
-        while done < self.count:
-            try:
-                for table in self._tables(skip=done):
-                    yield table
-                    done, waits = done + len(table), iter(RETRY_WAITS_S)
-            except Unavailable:
-                if (wait := next(waits, None)) is None:
-                    raise
-                time.sleep(wait)
-
-    def _tables(self, skip: int) -> Iterator[pa.Table]:
-        shard, position, done = self.shard, self.shard.first_row, 0
-        for batch in shard.batches():
-            table = source_table(
-                shard.layout, pa.table(batch), shard.file, shard.folder, position, self.extras
+        shard, position, selected = self.shard, self.shard.first_row, 0
+        is_wanted = np.ones(self.count, bool)
+        for span in self.done:
+            is_wanted[span.start - self.input_row : span.stop - self.input_row] = False
+        for batch in map(pa.table, self._batches()):
+            splits = (
+                [shard.split] * len(batch) if shard.split else shard.layout.strings(batch, "split")
             )
-            position += len(batch)
-            if shard.split:
-                table = table.set_column(*_column("split", [shard.split] * len(table)))
-            if self.splits:
-                table = table.filter([split in self.splits for split in table["split"].to_pylist()])
-            table = table.slice(0, self.count - done)
-            numbers = self.input_row + done + np.arange(len(table))
-            if done + len(table) > max(skip, done):
-                yield table.set_column(*_column("input_row", numbers)).slice(max(skip - done, 0))
-            done += len(table)
-            if done == self.count:
+            places = np.flatnonzero([not self.splits or split in self.splits for split in splits])
+            numbers = np.arange(selected, min(selected + len(places), self.count))
+            places, wanted = places[: len(numbers)][is_wanted[numbers]], numbers[is_wanted[numbers]]
+            if len(places):
+                rows = batch if len(places) == len(batch) else batch.take(places)
+                where = shard.file, shard.folder, (position + places).tolist()
+                table = source_table(shard.layout, rows, *where, self.extras)
+                table = table.set_column(*_column("split", [splits[place] for place in places]))
+                yield table.set_column(*_column("input_row", self.input_row + wanted))
+            position, selected = position + len(batch), selected + len(numbers)
+            if not is_wanted[selected:].any():
                 return
         raise GoprayError(f"{shard.file} changed while it was being read")
 
+    def _batches(self) -> Iterator[pa.RecordBatch]:
+        """After a passing fault, the shard is opened again at the first batch not yet given."""
+        given = 0
+        opened: list[Iterator[pa.RecordBatch]] = []
 
-def _column(name: str, values: Sequence[str] | np.ndarray) -> tuple[int, str, pa.Array]:
+        def attempt() -> pa.RecordBatch | None:
+            batches = opened.pop() if opened else islice(self.shard.batches(), given, None)
+            batch = next(batches, None)
+            opened.append(batches)
+            return batch
+
+        while (batch := retrying(attempt)) is not None:
+            given += 1
+            yield batch
+
+
+def _column(name: str, values: Sequence[str | None] | np.ndarray) -> tuple[int, str, pa.Array]:
     return SOURCE.get_field_index(name), name, pa.array(values, SOURCE.field(name).type)
 
 
 def source_table(
-    layout: Layout, rows: pa.Table, file: str, folder: str, first_row: int, extras: pa.Schema
+    layout: Layout,
+    rows: pa.Table,
+    file: str,
+    folder: str,
+    numbers: Sequence[int],
+    extras: pa.Schema,
 ) -> pa.Table:
     """`SOURCE` rows with the extra columns, not yet numbered."""
-    table = pa.Table.from_pylist(source_records(layout, rows, file, folder, first_row), SOURCE)
+    table = pa.Table.from_pylist(source_records(layout, rows, file, folder, numbers), SOURCE)
     columns = dict.fromkeys(extras.names, pa.nulls(len(rows)))
     columns |= {_extra_name(name): layout.column(rows, name) for name in layout.extras}
     return build(pa.schema([*SOURCE, *extras]), columns, table)

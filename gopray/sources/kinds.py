@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from itertools import chain
 
 from gopray.errors import GoprayError
-from gopray.files import exists, is_url, list_files
+from gopray.files import exists, is_url, list_files, read_bytes
+from gopray.run import RECORD
 from gopray.sources.arrow import STATE, arrow_shards, saved_dataset_shards
 from gopray.sources.hub import HUB_NAME, dataset_files, has_dataset_card, repository_of
 from gopray.sources.kaldi import kaldi_shards
@@ -56,7 +57,11 @@ def find_shards(
         raise GoprayError(f"{source} is a spreadsheet; save it as CSV UTF-8")
     if exists(f"{place}/wav.scp"):
         return kaldi_shards([place], selection)
-    return _folder_shards(place, [] if os.path.isfile(place) else list_files(place), selection)
+    names = [] if os.path.isfile(place) else list_files(place)
+    # A run that is kept among the recordings is no part of them.
+    runs = tuple(name.removesuffix(RECORD) for name in names if name.endswith(f"/{RECORD}"))
+    runs = tuple(run for run in runs if b'"gopray-run"' in read_bytes(f"{place}/{run}{RECORD}"))
+    return _folder_shards(place, [name for name in names if not name.startswith(runs)], selection)
 
 
 def file_shards(file: str, split: str | None, selection: Selection) -> Iterator[Shard]:

@@ -11,7 +11,7 @@ import pyarrow.parquet as pq
 
 from gopray.errors import GoprayError, first_line
 from gopray.files import open_file, retrying
-from gopray.sources.layout import find_layout
+from gopray.sources.layout import find_layout, is_path
 from gopray.sources.shard import SHARD_ROWS, Selection, Shard, batch_rows, split_sizes
 
 FOOTER_THREADS = 16
@@ -31,6 +31,7 @@ def _file_shards(file: str, split: str | None, selection: Selection) -> list[Sha
     with _open(file) as parquet:
         layout = find_layout(parquet.schema_arrow, selection.columns, file)
         split, folder = None if "split" in layout.roles else split, os.path.dirname(file)
+        has_paths = is_path(parquet.schema_arrow.field(layout.roles["audio"]).type)
         shards, groups, first_row, size, stored = [], [], 0, 0, 0
         for group in range(parquet.num_row_groups):
             groups.append(group)
@@ -42,7 +43,8 @@ def _file_shards(file: str, split: str | None, selection: Selection) -> list[Sha
                     named = parquet.read_row_groups(groups, [layout.roles["split"]])
                     sizes = split_sizes(layout, named, None)
                 batches = partial(_batches, file, groups, layout.columns, batch_rows(size, stored))
-                shards.append(Shard(file, folder, first_row, layout, split, sizes, batches))
+                listed = parquet.read_row_groups(groups, layout.columns) if has_paths else None
+                shards.append(Shard(file, folder, first_row, layout, split, sizes, batches, listed))
                 groups, first_row, size, stored = [], first_row + size, 0, 0
     return shards
 

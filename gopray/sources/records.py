@@ -1,6 +1,7 @@
 """A source's rows as `SOURCE` rows, with what the files that they name hold."""
 
 import math
+from collections.abc import Sequence
 from typing import Any
 
 import pyarrow as pa
@@ -17,16 +18,16 @@ from gopray.text.spelling import parse_number
 
 
 def source_records(
-    layout: Layout, rows: pa.Table, file: str, folder: str, first_row: int
+    layout: Layout, rows: pa.Table, file: str, folder: str, numbers: Sequence[int]
 ) -> list[dict[str, Any]]:
-    """For the rows that start at row `first_row` of `file`, whose paths start from `folder`."""
+    """For the rows with these numbers in `file`, whose paths start from `folder`."""
     cells: dict[str, list[Any]] = {
         role: rows[name].to_pylist() if role in ("audio", "words") else layout.strings(rows, role)
         for role, name in layout.roles.items()
     }
     return [
         _record(dict.fromkeys(ROLES) | dict(zip(cells, row, strict=True)), file, folder, number)
-        for number, row in enumerate(zip(*cells.values(), strict=True), start=first_row)
+        for number, row in zip(numbers, zip(*cells.values(), strict=True), strict=True)
     ]
 
 
@@ -43,7 +44,7 @@ def _record(row: dict[str, Any], file: str, folder: str, number: int) -> dict[st
     content, name = audio_of(row["audio"])
     record = {role: row[role] for role in ("speaker", "split", "text", "phones", "phone_scores")}
     record |= {
-        "utt_id": row["id"] or stem(name) or f"{stem(file)}-{number}",
+        "utt_id": row["id"] or stem(name) or (f"{stem(file)}-{number}" if file else None),
         "audio": content,
         "audio_path": inside(folder, name) if content is None else file,
         "audio_row": None if content is None else number,
@@ -56,7 +57,7 @@ def _record(row: dict[str, Any], file: str, folder: str, number: int) -> dict[st
                 "wav.scp gives a command, which gopray never runs; give the audio file's path",
             )
         record |= _segment(row)
-        if record["audio_start_s"] is not None and not row["id"]:
+        if record["audio_start_s"] is not None and record["utt_id"] and not row["id"]:
             record["utt_id"] += f"-{round(record['audio_start_s'] * 1000):07d}"
         for aspect in ("score", *SENTENCE_ASPECTS):
             record[f"human_{aspect}"] = parse_number(row[aspect], Reason.BAD_LABELS)

@@ -38,6 +38,8 @@ class Shard:
     split: str | None
     split_sizes: Mapping[str | None, int]
     batches: Callable[[], Iterator[pa.RecordBatch]]
+    # The rows of a list, whose audio is in other files.
+    listed: pa.Table | None = None
 
 
 def table_shards(
@@ -50,7 +52,7 @@ def table_shards(
         # A slice would be pickled with the whole table behind it.
         rows = table.take(list(range(start, min(start + SHARD_ROWS, len(table)))))
         sizes = split_sizes(layout, rows, split)
-        yield Shard(file, folder, start, layout, split, sizes, partial(_batches, rows))
+        yield Shard(file, folder, start, layout, split, sizes, partial(_batches, rows), rows)
 
 
 def rows_table(rows: Sequence[Mapping[str, Any]], file: str) -> pa.Table:

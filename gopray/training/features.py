@@ -11,9 +11,10 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from gopray.audio import SAMPLE_RATE
-from gopray.files import replacing
-from gopray.models.encoders import BATCH_SECONDS, Encoder, load_encoder, training_precision
+from gopray.models.encoders import BATCH_SECONDS, Encoder, load_encoder
 from gopray.models.packing import batches_by_length
+from gopray.models.precision import training_precision
+from gopray.storage import replacing
 from gopray.training.augment import augment
 
 

@@ -9,7 +9,7 @@ import torch
 from safetensors.torch import load_file, save
 from torch import Tensor
 
-from gopray.files import replacing
+from gopray.storage import replacing
 
 WARM_UP = 0.08
 # Named parameters, and their highest learning rate.

@@ -12,7 +12,7 @@ import torch.nn.functional as F
 from safetensors.torch import load_file
 from torch import Tensor
 
-from gopray.models.encoders import training_precision
+from gopray.models.precision import training_precision
 from gopray.models.scorer import Member, Ratings
 from gopray.training.lessons import Kind
 from gopray.training.optimising import Optimiser, save_tensors, seeded

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import torch
 from torch import Tensor
 
-from gopray.models.encoders import training_precision
 from gopray.models.packing import Packing
+from gopray.models.precision import training_precision
 from gopray.models.whisper import WhisperEncoder
 from gopray.training.features import FeatureCache, variant
 

@@ -13,8 +13,8 @@ import torch
 from gopray.database import fetch, open_tables
 from gopray.documents import read_json, write_document
 from gopray.errors import GoprayError
-from gopray.files import replacing
 from gopray.models.spec import parse_checkpoint
+from gopray.storage import replacing
 from gopray.training import plan
 from gopray.training.examples import Corpus, Example, describe, mix, read_corpus, speaker_folds
 from gopray.training.heads import HeadJob, TrainedHead, copies_of

@@ -8,8 +8,8 @@ import numpy as np
 from safetensors.numpy import load_file, save_file
 
 from gopray.aligning.ctc import align
-from gopray.files import replacing
 from gopray.phones import BLANK
+from gopray.storage import replacing
 from gopray.training.bootstrap import Transcribed, first_alignments
 from gopray.training.examples import UNKNOWN, Example
 from gopray.training.recipe import Recipe

@@ -14,7 +14,7 @@ from typing import Any
 import torch
 
 from gopray.errors import GoprayError
-from gopray.pipeline.cluster import node_resources, ray_session, stage_error
+from gopray.pipeline.cluster import alive_nodes, ray_session, stage_error
 
 Say = Callable[[str], None]
 # It leaves its result in a file, and does nothing if that is already there.
@@ -61,7 +61,7 @@ def run_on_ray(address: str | None, cpus: int | None, phases: Phases, work: Path
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer
 
         logging.getLogger("ray.train").setLevel(logging.CRITICAL)
-        workers, resources = _workers(node_resources(), max(map(len, phases)))
+        workers, resources = _workers(list(alive_nodes().values()), max(map(len, phases)))
         board: Any = ray.remote(num_cpus=0)(Board).remote()
         trainer = DataParallelTrainer(
             _work,

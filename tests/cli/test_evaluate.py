@@ -1,4 +1,5 @@
 import json
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -53,8 +54,8 @@ def test_the_papers_protocol_says_what_it_does(command, run):
     ids=["no ratings", "one class", "constant scores", "empty"],
 )
 def test_a_run_that_cannot_give_figures_gives_nulls_and_a_report(command, tmp_path, tables, note):
-    run = write_run(tmp_path / "run", tables, finished=False).folder
-    native = ["--native", write_run(tmp_path / "native", tables).folder, "--by", "split"]
+    run = Path(write_run(tmp_path / "run", tables, finished=False).folder)
+    native = ["--native", Path(write_run(tmp_path / "native", tables).folder), "--by", "split"]
 
     status, output, _ = command("evaluate", run, *native, "--json")
 
@@ -93,20 +94,20 @@ def test_the_gate_fails_above_the_limit_and_when_it_has_nothing_to_judge(command
     share = rows[0]["at_threshold"]
     assert gate(run, run, share) == (0, "")
     assert gate(run, run, np.nextafter(share, 0))[0] == 1
-    flagging = write_run(tmp_path / "flagging", changed(mispronounced=True)).folder
+    flagging = Path(write_run(tmp_path / "flagging", changed(mispronounced=True)).folder)
     assert "`mispronounced` flags 100.000%" in gate(run, flagging, 0.9)[1]
-    assert gate(run, write_run(tmp_path / "empty", run_tables()).folder, 1)[0] == 1
+    assert gate(run, Path(write_run(tmp_path / "empty", run_tables()).folder), 1)[0] == 1
 
 
 def test_a_native_run_from_another_model_is_refused(command, run, tmp_path):
-    other = write_run(tmp_path / "other", rated_tables(), model={"id": "other"}).folder
+    other = Path(write_run(tmp_path / "other", rated_tables(), model={"id": "other"}).folder)
     status, _, errors = command("evaluate", run, "--native", other)
     assert status == 1
     assert "another model" in errors
 
 
 def test_runs_are_compared_measure_by_measure(command, run, tmp_path):
-    other = write_run(tmp_path / "other", rated_tables(seed=1)).folder
+    other = Path(write_run(tmp_path / "other", rated_tables(seed=1)).folder)
     rows = json.loads(command("compare", run, other, "--json")[1])["tables"]["agreement"]["rows"]
     alone = json.loads(command("evaluate", other, "--table", "agreement", "--json")[1])
     assert [row.pop("run") for row in rows] == [str(run), str(other)] * 3

@@ -51,7 +51,7 @@ def test_a_checkpoints_logits_equal_transformers_own(make_checkpoint, waveforms,
     spec = resolve_model(str(folder))
     pool = TokenPooling(spec.output, CPU)
 
-    found = load_model(spec, CPU)(waveforms)
+    found = load_model(spec, CPU, precision="float32")(waveforms)
 
     for frames, output in zip(found, by_transformers(folder, waveforms), strict=True):
         expected = pool(output.logits[0], Packing([len(output.logits[0])], CPU))

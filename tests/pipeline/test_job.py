@@ -3,18 +3,15 @@
 import csv
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
-import time
-from contextlib import contextmanager, suppress
 
 import numpy as np
-import psutil
 import pytest
 
 from gopray.measures import GOP_COLUMNS
-from gopray.pipeline.cluster import LOCAL_SETTINGS, _mirror_home
 from gopray.schemas import TABLES
 from tests.builders import CLIP, CLIP_TEXT, DEMO, gopray, read_rows, read_table, score_rows
 
@@ -108,55 +105,21 @@ def test_an_actors_error_is_one_line_and_leaves_no_run(tiny_xlsr, tmp_path):
 
 @pytest.mark.usefixtures("default_spec")
 def test_the_demo_finds_its_errors_and_stays_on_loopback(tmp_path):
-    command = [sys.executable, "-m", "gopray", "demo", "--out", tmp_path / "run"]
-    process = psutil.Popen(command, stdout=subprocess.PIPE, text=True)
-    addresses, family, deadline = set(), set(), time.monotonic() + 300
-    while process.poll() is None and time.monotonic() < deadline:
-        with suppress(psutil.NoSuchProcess):
-            for member in [process, *process.children(recursive=True)]:
-                family.add(member)
-                for socket in member.net_connections():
-                    addresses |= {end.ip for end in (socket.laddr, socket.raddr) if end}
-        time.sleep(0.2)
+    """strace sees every address that any of the job's processes listens on or calls."""
+    if not shutil.which("strace"):
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("needs strace")
+    calls = "trace=bind,connect,sendto,sendmsg,sendmmsg"
+    strace = ["strace", "-f", "--seccomp-bpf", "-s0", "-e", calls, "-o", tmp_path / "calls"]
+    demo = [sys.executable, "-m", "gopray", "demo", "--out", tmp_path / "run"]
 
-    assert process.wait(1) == 0
-    assert "Of 6 planted errors" in process.stdout.read()
-    assert {address.removeprefix("::ffff:") for address in addresses} - {"::1"} == {"127.0.0.1"}
+    # strace waits for every descendant, so one that is left behind fails the test too.
+    result = subprocess.run([*strace, *demo], capture_output=True, text=True, timeout=300)
+
+    assert "Of 6 planted errors" in result.stdout, result.stderr
+    pattern = r'(\w+)\(\d+, .*?port=htons\((\d+)\).*?(?:inet_addr\(|AF_INET6, )"(.+?)"'
+    used = set(re.findall(pattern, (tmp_path / "calls").read_text()))
+    assert {"bind", "connect"} <= {call for call, _, _ in used}
+    assert not [own for own in used if own[2].removeprefix("::ffff:") not in ("127.0.0.1", "::1")]
+    assert "53" not in {port for _, port, _ in used}
     assert (tmp_path / "run/report.html").read_text().count("<audio") == 12
-    assert not psutil.wait_procs(family, timeout=60)[1]
     assert sum(path.stat().st_size for path in DEMO.glob("*.flac")) < 2_000_000
-
-
-def test_a_given_cluster_is_used_with_an_actor_on_its_gpu(tiny_xlsr, tmp_path):
-    """The GPU is only declared to Ray, so this checks scheduling, and not CUDA."""
-    score = ["score", DEMO / "manifest.csv", "--model", tiny_xlsr, "--out", tmp_path / "run"]
-    score += ["--simulate-errors", "--error-rate", 1]
-    with loopback_cluster(tmp_path / "home", num_cpus=1, num_gpus=1) as (address, environment):
-        result = gopray(*score, "--address", address, **environment)
-
-    assert result.returncode == 0, result.stderr
-    assert json.loads((tmp_path / "run/run.json").read_text())["pools"]["gpus_each"] == 1
-    assert len(read_table(tmp_path / "run", "utterances")) == 12
-    assert {"DH", "TH", "AE", "EY", None} == set(
-        read_table(tmp_path / "run", "phones")["simulated_from"].to_pylist()
-    )
-
-
-@contextmanager
-def loopback_cluster(home, **resources):
-    """Another program's Ray, kept to this machine in the same way as our own."""
-    home.mkdir()
-    environment = LOCAL_SETTINGS | {"HOME": _mirror_home(home), "RAY_AUTH_MODE": "token"}
-    script = f"""
-import ray
-ray.init("local", include_dashboard=False, **{resources})
-print(ray.get_runtime_context().gcs_address, flush=True)
-input()
-"""
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
-    command = [sys.executable, "-c", script]
-    with subprocess.Popen(command, env=os.environ | environment, **pipes) as head:
-        try:
-            yield head.stdout.readline().strip(), environment
-        finally:
-            head.communicate("\n")

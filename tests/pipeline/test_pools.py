@@ -3,7 +3,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gopray.errors import GoprayError
-from gopray.pipeline.pools import size_pools
+from gopray.pipeline.pools import Work, size_pools
 
 GB = 10**9
 node = st.fixed_dictionaries(
@@ -13,31 +13,45 @@ node = st.fixed_dictionaries(
         "memory": st.integers(1, 500).map(lambda size: size * GB),
     }
 )
+work = st.builds(
+    Work,
+    st.integers(1, 10**8),
+    st.integers(0, 4 * GB),
+    st.booleans(),
+    st.sampled_from([None, 0, 2]),
+)
 
 
-@given(st.lists(node, min_size=1, max_size=4), st.integers(1, 10**7), st.integers(0, 4 * GB))
-def test_the_actors_fit_and_leave_room_for_reading(nodes, rows, weight_bytes):
-    pools = size_pools(nodes, rows, weight_bytes)
-    assert min(pools.readers, pools.acoustic_actors, pools.scorers, pools.threads_each) >= 1
-    places = [
-        min(node["CPU"] // pools.acoustic_cpus, node["GPU"] if pools.gpus_each else 1000)
-        for node in nodes
-    ]
-    assert pools.acoustic_actors <= sum(places)
-    reserved = pools.acoustic_actors * pools.acoustic_cpus + (pools.scorers + 1) * pools.light_cpus
-    assert reserved <= sum(node["CPU"] for node in nodes) + 1e-9
+@given(st.lists(node, min_size=1, max_size=4), work)
+def test_all_the_workers_fit_at_once(nodes, work):
+    pools = size_pools(nodes, work)
+    assert min(*pools.workers.values(), pools.threads_each, pools.parcels_per_part) >= 1
+    assert pools.gpus <= (work.gpus if work.gpus is not None else 32)
+    if pools.gpus:
+        assert pools.acoustic_actors <= pools.gpus * (1 // pools.gpu_share)
+    else:
+        assert pools.gpu_share == 0
+        assert pools.acoustic_actors <= sum(node["CPU"] // pools.acoustic_cpus for node in nodes)
+    light = (pools.readers + pools.scorers + pools.writers) * pools.light_cpus
+    assert 0 < light + pools.acoustic_actors * pools.acoustic_cpus <= sum(n["CPU"] for n in nodes)
 
 
 @pytest.mark.parametrize("cpus", [1, 2, 7, 16, 64])
 @pytest.mark.parametrize("rows", [1, 40, 100, 10_000])
 @pytest.mark.parametrize("memory", [3 * GB, 8 * GB, 500 * GB])
 def test_every_core_is_used(cpus, rows, memory):
-    pools = size_pools([{"CPU": cpus, "memory": memory}], rows, GB // 3)
+    pools = size_pools([{"CPU": cpus, "memory": memory}], Work(rows, GB // 3))
     assert pools.acoustic_actors * pools.threads_each == cpus
 
 
-def test_each_gpu_gets_an_actor_and_a_cluster_needs_a_cpu():
-    pools = size_pools([{"CPU": 0}, {"CPU": 16, "GPU": 4}], 10**6, GB)
-    assert (pools.acoustic_actors, pools.gpus_each) == (4, 1)
+def test_a_gpu_is_fed_by_sixteen_cores_and_a_cluster_needs_a_cpu():
+    nodes = [{"CPU": 0}, *[{"CPU": 8, "GPU": 1, "memory": 32 * GB}] * 2, {"CPU": 64}]
+    pools = size_pools(nodes, Work(10**7, GB))
+    assert (pools.gpus, pools.acoustic_actors, pools.readers + pools.scorers) == (2, 8, 24)
     with pytest.raises(GoprayError, match="no node with a CPU"):
-        size_pools([{"CPU": 0}], 1, GB)
+        size_pools([{"CPU": 0}], Work(1, GB))
+
+
+def test_a_large_job_writes_hours_to_a_file():
+    pools = size_pools([{"CPU": 16, "GPU": 1, "memory": 64 * GB}] * 8, Work(10**7, GB))
+    assert 10 < pools.parcel_seconds * pools.parcels_per_part / 3600 <= 50

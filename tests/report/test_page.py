@@ -2,6 +2,7 @@
 
 import os
 import shutil
+from pathlib import Path
 
 import pytest
 from playwright.sync_api import sync_playwright
@@ -33,7 +34,7 @@ def show(browser):
     page.on("request", lambda r: r.url.startswith(("file:", "data:")) or problems.append(r.url))
 
     def show(path):
-        page.goto(path.as_uri())
+        page.goto(Path(path).as_uri())
         return page
 
     yield show
@@ -92,7 +93,7 @@ def test_an_unrated_run_with_hostile_text_and_a_moved_recording(
         assert shown in text
     assert page.locator("audio").count() == 1
     assert page.locator("svg").count() == 2
-    assert "<audio" not in write_report(run, Options(), None, with_audio=False).read_text()
+    assert "<audio" not in Path(write_report(run, Options(), None, with_audio=False)).read_text()
 
 
 def test_the_longest_clips_and_texts_stay_under_15_mb(tmp_path):
@@ -109,6 +110,6 @@ def test_the_longest_clips_and_texts_stay_under_15_mb(tmp_path):
         for n in range(3000)
     ]
     run = write_run(tmp_path / "run", run_tables(phones=phones, utterances=utterances))
-    report = write_report(run, Options(group_by="speaker"), None)
+    report = Path(write_report(run, Options(group_by="speaker"), None))
     assert report.read_text().count("<audio") == 24
     assert report.stat().st_size < 15_000_000

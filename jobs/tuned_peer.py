@@ -1,0 +1,132 @@
+"""A day's good engineering: Ray Data, and Transformers in length-sorted batches.
+
+`best_settings` tries each precision, attention kernel and batch size on the machine at hand.
+"""
+
+import json
+import sys
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import product
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas
+import soundfile
+from peer_stages import phone_rows, timed
+
+from gopray.pipeline.cluster import ray_session
+
+PRECISIONS = {"cpu": ("bfloat16", "float32"), "cuda": ("float16", "bfloat16")}
+BATCH_SIZES = {"cpu": (1, 4, 16), "cuda": (16, 64, 256)}
+SMALLEST_BLOCK = 8
+
+
+class Settings(NamedTuple):
+    device: str
+    precision: str
+    attention: str
+    batch_size: int
+
+
+class Model:
+    def __init__(self, checkpoint: str, settings: Settings) -> None:
+        import torch
+        from transformers import AutoFeatureExtractor, AutoModelForCTC
+
+        self.extractor = AutoFeatureExtractor.from_pretrained(
+            checkpoint, return_attention_mask=True
+        )
+        how: dict[str, Any] = {
+            "dtype": settings.precision,
+            "attn_implementation": settings.attention,
+        }
+        self.model = AutoModelForCTC.from_pretrained(checkpoint, **how).to(settings.device).eval()
+        self.forward = torch.inference_mode()(self.model)
+
+    def logits(self, waveforms: Sequence[np.ndarray], batch_size: int) -> Iterator[np.ndarray]:
+        """The waveforms are sorted by length."""
+        for start in range(0, len(waveforms), batch_size):
+            batch = list(waveforms[start : start + batch_size])
+            inputs = self.extractor(batch, sampling_rate=16_000, padding=True, return_tensors="pt")
+            lengths = self.model._get_feat_extract_output_lengths(inputs.attention_mask.sum(1))
+            if len(batch) == 1:
+                del inputs["attention_mask"]
+            logits = self.forward(**inputs.to(self.model.device, self.model.dtype)).logits
+            yield from (own[:n] for own, n in zip(logits.float().cpu().numpy(), lengths))  # noqa: B905
+
+
+def best_settings(checkpoint: str, device: str, waveforms: list[np.ndarray]) -> Settings:
+    """Each waveform is repeated to fill a batch, so no size is blamed for padding."""
+    costs = {}
+    for precision, attention in product(PRECISIONS[device], ("sdpa", "eager")):
+        model = Model(checkpoint, Settings(device, precision, attention, 1))
+        list(model.logits(waveforms[:1], 1))
+        for size in BATCH_SIZES[device]:
+            batches = [own for waveform in waveforms for own in [waveform] * size]
+            settings, start = Settings(device, precision, attention, size), time.perf_counter()
+            list(model.logits(batches, size))
+            costs[settings] = (time.perf_counter() - start) / size
+            if costs[settings] > 1.25 * min(costs.values()) and device == "cpu":
+                break
+    return min(costs, key=costs.__getitem__)
+
+
+def read(batch: pandas.DataFrame) -> pandas.DataFrame:
+    start = time.perf_counter()
+    batch["samples"] = [soundfile.read(path, dtype="float32")[0].tobytes() for path in batch.audio]
+    return batch.assign(prepare=(time.perf_counter() - start) / len(batch))
+
+
+class Score:
+    """The model and the GOPs share an actor, which saves moving the logits."""
+
+    def __init__(self, checkpoint: str, settings: Settings, out: str) -> None:
+        self.model, self.size, self.out = Model(checkpoint, settings), settings.batch_size, out
+
+    def __call__(self, batch: pandas.DataFrame) -> pandas.DataFrame:
+        seconds = Counter(prepare=batch.prepare.sum())
+        with timed(seconds, "acoustic"):
+            waveforms = [np.frombuffer(own, np.float32) for own in batch.samples]
+            logits = list(self.model.logits(waveforms, self.size))
+        with timed(seconds, "score"):
+            clips = zip(batch.audio, logits, batch.tokens, strict=True)
+            rows = pandas.DataFrame([row for clip in clips for row in phone_rows(*clip)])
+            rows.to_parquet(f"{self.out}/{batch.row.iloc[0]}.parquet")
+        return pandas.DataFrame([seconds])
+
+
+def main(checkpoint: str, manifest: str, out: str, chosen: str) -> None:
+    settings, clips = Settings(*json.loads(chosen)), pandas.read_csv(manifest, dtype=str)
+    clips["row"], clips["length"] = clips.index, [soundfile.info(p).frames for p in clips.audio]
+    # The longest first, so that the actors end together.
+    clips, rows = clips.sort_values("length")[::-1], max(settings.batch_size, SMALLEST_BLOCK)
+    Path(out).mkdir()
+    with ray_session(None):
+        import ray
+
+        cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
+        # Several actors share a GPU, so that it works while they align.
+        actors = gpus * min(4, max(cpus // gpus - 1, 1)) if gpus else cpus
+        blocks = [clips.iloc[start : start + rows] for start in range(0, len(clips), rows)]
+        shared: dict[str, Any] = {"batch_format": "pandas", "batch_size": rows}
+        seconds = (
+            ray.data.from_pandas(blocks)
+            .map_batches(read, num_cpus=0.25, **shared)
+            .map_batches(
+                Score,
+                fn_constructor_args=(checkpoint, settings, out),
+                compute=ray.data.ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=2),
+                num_cpus=0.75,
+                num_gpus=gpus / actors,
+                **shared,
+            )
+            .to_pandas()
+        )
+    Path(out, "run.json").write_text(json.dumps({"stage_seconds": seconds.sum().to_dict()}))
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
