@@ -4,7 +4,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 import torch
-import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.attention import attend
@@ -21,6 +20,7 @@ class Block:
     query_key_value: Dense
     merge: Dense
     feed_forward_norm: Callable[[Tensor], Tensor]
+    # With its GELU.
     expand: Dense
     contract: Dense
 
@@ -36,4 +36,4 @@ class Block:
         return self.merge(attend(inputs, frames, self.heads, self.attention_dtype))
 
     def _feed_forward(self, hidden: Tensor) -> Tensor:
-        return self.contract(F.gelu(self.expand(hidden)))
+        return self.contract(self.expand(hidden))

@@ -7,34 +7,40 @@ spreads each channel over 16 and leaves their product as it was. Each row has it
 
 import numpy as np
 import torch
-from numba import njit
 from torch import Tensor
+
+from gopray.models.kernels import F32, gelu, kernel
 
 LEVELS, ZERO = 127, 128
 MIXED = 16
 SIZE_BITS = 0x7FFFFFFF
-kernel = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
 class IntegerProduct:
     """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 4."""
 
-    def __init__(self, weight: Tensor, bias: Tensor) -> None:
-        levels, steps = _round(weight.float().numpy())
-        signed = torch.from_numpy((levels ^ ZERO).view(np.int8))
-        self.weight = torch.ops.onednn.qlinear_prepack(signed, None)
+    def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool = False) -> None:
+        self.width, self.with_gelu = weight.shape[1], with_gelu
+        levels, steps = _round(_flat(weight), self.width, self.width)
+        levels ^= ZERO
+        self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels.view(np.int8)), None)
         self.steps = torch.from_numpy(steps / MIXED)
         self.zeros = torch.zeros(len(steps), dtype=torch.int64)
         self.bias = bias.float().numpy().copy()
 
-    def __call__(self, frames: Tensor) -> Tensor:
-        levels, steps = _round(frames.float().contiguous().numpy())
+    def __call__(self, frames: Tensor, stride: int = 1) -> Tensor:
+        """If the weight is several frames wide, it is a convolution with this stride."""
+        levels, steps = _round(_flat(frames), self.width, stride * frames.shape[1])
         product = torch.ops.onednn.qlinear_pointwise(
             *(torch.from_numpy(levels), 1.0, ZERO, self.weight, self.steps, self.zeros),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
         )
-        _scale_rows(product.numpy(), steps, self.bias)
+        _finish(product.numpy(), steps, self.bias, self.with_gelu)
         return product
+
+
+def _flat(values: Tensor) -> np.ndarray:
+    return values.float().reshape(-1).numpy()
 
 
 @kernel
@@ -49,28 +55,32 @@ def _mix(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def _round(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The rotated rows as levels around `ZERO`, and each row's step."""
-    levels, steps = np.empty(rows.shape, np.uint8), np.empty(len(rows), np.float32)
-    half, row = np.empty(rows.shape[1], np.float32), np.empty(rows.shape[1], np.float32)
+def _round(values: np.ndarray, width: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
+    """Rows that start `stride` apart, rotated, as levels around `ZERO`, and each row's step."""
+    count = (len(values) - width) // stride + 1
+    levels, steps = np.empty((count, width), np.uint8), np.empty(count, F32)
+    half, row = np.empty(width, F32), np.empty(width, F32)
     bits = row.view(np.int32)
-    for number in range(len(rows)):
-        _mix(rows[number], half)
+    for number in range(count):
+        _mix(values[number * stride : number * stride + width], half)
         _mix(half, row)
         # Sizes order as their bits do, and a NaN's bits are the largest, so it is not lost.
-        top = np.float32(1e-30).view(np.int32)
+        top = F32(1e-30).view(np.int32)
         for channel in range(len(row)):
             top = max(top, np.int32(bits[channel] & SIZE_BITS))
-        steps[number] = np.int32(top).view(np.float32) / LEVELS
-        scale = np.float32(1) / steps[number]
+        steps[number] = np.int32(top).view(F32) / LEVELS
+        scale = F32(1) / steps[number]
         for channel in range(len(row)):
-            levels[number, channel] = np.int32(row[channel] * scale + np.float32(ZERO + 0.5))
+            levels[number, channel] = np.int32(row[channel] * scale + F32(ZERO + 0.5))
     return levels, steps
 
 
 @kernel
-def _scale_rows(rows: np.ndarray, steps: np.ndarray, bias: np.ndarray) -> None:
+def _finish(rows: np.ndarray, steps: np.ndarray, bias: np.ndarray, with_gelu: bool) -> None:
     for number in range(len(rows)):
-        step = steps[number]
-        for channel in range(len(bias)):
-            rows[number, channel] = rows[number, channel] * step + bias[channel]
+        row, step = rows[number], steps[number]
+        for channel in range(len(row)):
+            row[channel] = row[channel] * step + bias[channel]
+        if with_gelu:
+            for channel in range(len(row)):
+                row[channel] = gelu(row[channel])

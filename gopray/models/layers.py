@@ -1,10 +1,10 @@
 """Layers over `[frames, channels]` tensors, in the layouts that run fastest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 import torch
 import torch.nn.functional as F
-from torch import Tensor
+from torch import Tensor, nn
 from torch.backends import mkldnn
 
 from gopray.models.integers import IntegerProduct
@@ -13,16 +13,22 @@ from gopray.models.integers import IntegerProduct
 class Dense:
     """Linear layers that share an input, as one matrix product. Each is a weight and a bias."""
 
-    def __init__(self, *layers: tuple[Tensor, Tensor], dtype: torch.dtype | None = None) -> None:
-        self.trained = layers if layers[0][0].requires_grad else ()
-        if self.trained:
-            return
-        weight, bias = (
-            torch.cat(own) if len(own) > 1 else own[0] for own in zip(*layers, strict=True)
-        )
+    def __init__(
+        self,
+        *layers: tuple[Tensor, Tensor],
+        dtype: torch.dtype | None = None,
+        with_gelu: bool = False,
+    ) -> None:
+        def joined() -> Iterator[Tensor]:
+            return (torch.cat(own) if len(own) > 1 else own[0] for own in zip(*layers, strict=True))
+
         self.product: Callable[[Tensor], Tensor]
-        if dtype == torch.int8 and weight.shape[1] % 4 == 0:
-            self.product = IntegerProduct(weight, bias)
+        self.is_gelu_left = with_gelu
+        weight, bias = joined()
+        if layers[0][0].requires_grad:
+            self.product = lambda frames: F.linear(frames, *joined())
+        elif dtype == torch.int8 and weight.shape[1] % 4 == 0:
+            self.product, self.is_gelu_left = IntegerProduct(weight, bias, with_gelu), False
         # PyTorch sends float32 to MKL, which has under half of oneDNN's speed on some AMD chips.
         elif weight.is_cpu and weight.dtype == torch.float32 and mkldnn.is_available():
             packed = torch.ops.mkldnn._reorder_linear_weight(weight)
@@ -32,9 +38,15 @@ class Dense:
             self.product = lambda frames: F.linear(frames, weight, bias)
 
     def __call__(self, frames: Tensor) -> Tensor:
-        if self.trained:
-            return F.linear(frames, *map(torch.cat, zip(*self.trained, strict=True)))
-        return self.product(frames)
+        return F.gelu(self.product(frames)) if self.is_gelu_left else self.product(frames)
+
+
+def speed_up(network: nn.Module) -> None:
+    """Run a frozen network's linear layers as `Dense` ones."""
+    for layer in network.requires_grad_(False).modules():
+        if isinstance(layer, nn.Linear):
+            bias = layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias
+            layer.forward = Dense((layer.weight, bias))  # type: ignore[assignment]
 
 
 def convolve(

@@ -22,7 +22,7 @@ from gopray.models.encoders import (
     load_pretrained,
 )
 from gopray.models.interface import AcousticModel, Frames
-from gopray.models.layers import Dense
+from gopray.models.layers import Dense, speed_up
 from gopray.models.packing import Packing, batches_by_length
 from gopray.models.pooling import TokenPooling
 from gopray.models.precision import scoring_precision
@@ -56,7 +56,8 @@ def load_model(
         head.load_state_dict(safetensors.torch.load_file(spec.output.weights))
         layers = spec.output.layers
         encoder = load_encoder(folder, max(layers), device, dtype)
-        outputs = head_outputs(head.to(device).eval(), _narrowing(scorer, device))
+        speed_up(head.to(device).eval())
+        outputs = head_outputs(head, _narrowing(scorer, device))
         return windowed(PackedModel(encoder, layers, outputs, seconds))
 
 

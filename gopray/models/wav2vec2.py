@@ -5,7 +5,8 @@ logits depend on its batch. Here each utterance gets the result that it would ge
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.block import Block
+from gopray.models.integers import IntegerProduct
 from gopray.models.layers import Convolution, Dense
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats
@@ -128,16 +130,21 @@ def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
         query_key_value=_dense(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
         merge=_dense(dtype, attention.out_proj),
         feed_forward_norm=layer.final_layer_norm,
-        expand=_dense(dtype, feed_forward.intermediate_dense),
+        expand=_dense(dtype, feed_forward.intermediate_dense, with_gelu=True),
         contract=_dense(dtype, feed_forward.output_dense),
     )
 
 
-def _dense(dtype: torch.dtype | None, *layers: Any) -> Dense:
-    return Dense(*((layer.weight, layer.bias) for layer in layers), dtype=dtype)
+def _dense(dtype: torch.dtype | None, *layers: Any, with_gelu: bool = False) -> Dense:
+    return Dense(
+        *((layer.weight, layer.bias) for layer in layers), dtype=dtype, with_gelu=with_gelu
+    )
 
 
-def _convolution(layer: Any, dtype: torch.dtype) -> Convolution:
+def _convolution(layer: Any, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
+    if dtype == torch.int8 and layer.groups == 1 and layer.in_channels % 4 == 0:
+        bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
+        return partial(IntegerProduct(layer.weight.mT.flatten(1), bias), stride=layer.stride[0])
     weight = layer.weight.detach().to(narrow_floats(dtype))
     bias = None if layer.bias is None else layer.bias.to(weight.dtype)
     return Convolution(weight, bias, layer.stride[0], layer.padding[0], layer.groups)

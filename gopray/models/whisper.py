@@ -82,7 +82,7 @@ class WhisperEncoder:
             query_key_value=dense(*(pair(f"self_attn.{letter}_proj") for letter in "qkv")),
             merge=dense(pair("self_attn.out_proj")),
             feed_forward_norm=norm("final_layer_norm"),
-            expand=dense(pair("fc1")),
+            expand=dense(pair("fc1"), with_gelu=True),
             contract=dense(pair("fc2")),
         )
 

@@ -26,6 +26,15 @@ for line in sys.stdin:
 """
 # A lost node is noticed in seconds.
 WATCHFUL = {"RAY_health_check_period_ms": "500", "RAY_health_check_initial_delay_ms": "0"}
+FAKE_PROVIDER = "ray.autoscaler._private.fake_multi_node.node_provider.FakeMultiNodeProvider"
+COMMANDS = (
+    "initialization",
+    "setup",
+    "head_setup",
+    "worker_setup",
+    "head_start_ray",
+    "worker_start_ray",
+)
 SMALL = {"object_store_memory": 300_000_000}
 
 
@@ -74,7 +83,12 @@ def autoscaling_cluster(home, **node_types):
     """Ray's real autoscaler, over its provider that starts "machines" as local processes."""
     port, head = free_port(), "f" * 51 + "00000"
     types = {"ray.head.default": {"resources": {}, "max_workers": 0}, **node_types}
-    provider = {"type": "fake_multinode", "gcs_address": f"127.0.0.1:{port}", "head_node_id": head}
+    provider = {
+        "type": "external",
+        "module": FAKE_PROVIDER,
+        "gcs_address": f"127.0.0.1:{port}",
+        "head_node_id": head,
+    }
     provider |= dict.fromkeys(
         ["launch_multiple", "use_node_id_as_ip", "disable_node_updaters"], True
     )
@@ -85,7 +99,11 @@ def autoscaling_cluster(home, **node_types):
         "provider": provider | {"disable_launch_config_check": True},
         "head_node_type": "ray.head.default",
         "available_node_types": {name: own | {"node_config": {}} for name, own in types.items()},
+        "idle_timeout_minutes": 5,
         "auth": {},
+        "file_mounts": {},
+        "cluster_synced_files": [],
+        **{f"{kind}_commands": [] for kind in COMMANDS},
     }
     home.mkdir()
     (home / "cluster.yaml").write_text(json.dumps(config))

@@ -16,7 +16,7 @@ def test_a_job_starts_its_gpu_worker_and_refuses_more_than_may_start(tmp_path, d
     gpu = {"resources": {"CPU": 2, "GPU": 1} | SMALL, "min_workers": 0, "max_workers": 1}
     with autoscaling_cluster(tmp_path / "home", gpu=gpu) as cluster:
         where = ["--address", cluster.address, "--out"]
-        result = gopray(*score, 1, *where, tmp_path / "run", **cluster.environment)
+        result = gopray(*score, 1, *where, tmp_path / "run", timeout=120, **cluster.environment)
         too_many = gopray(*score, 2, *where, tmp_path / "more", **cluster.environment)
 
     assert result.returncode == 0, result.stderr
