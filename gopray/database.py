@@ -10,10 +10,11 @@ from pathlib import Path
 from typing import Any
 
 import duckdb
+import fsspec
 import pyarrow as pa
 
 from gopray.errors import GoprayError, first_line
-from gopray.files import filesystem_of, is_url
+from gopray.files import is_url
 from gopray.run import Run
 from gopray.schemas import TABLES
 
@@ -51,8 +52,13 @@ def _load_scripts(connection: Connection, skip: str | None = None) -> None:
 
 def run_pattern(connection: Connection, run: Run) -> str:
     """The run's folder as DuckDB must be given it, which reads paths as patterns."""
-    if is_url(run.folder) and not connection.filesystem_is_registered(run.folder.split(":")[0]):
-        connection.register_filesystem(filesystem_of(run.folder)[0])
+    scheme = run.folder.partition("://")[0]
+    if is_url(run.folder) and not connection.filesystem_is_registered(scheme):
+        # Its own, so that listings are kept as long as the connection. DuckDB asks for the ranges
+        # that it needs, and reading ahead would fetch every column.
+        exact = {"default_cache_type": "none"} if scheme == "s3" else {}
+        connection.register_filesystem(fsspec.filesystem(scheme, skip_instance_cache=True, **exact))
+        connection.execute("SET parquet_metadata_cache = true")
     return glob.escape(run.folder)
 
 

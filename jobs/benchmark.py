@@ -1,116 +1,105 @@
-"""Time `gopray score` beside a plain Transformers script, on the same audio, start-up included.
-
-Each source gives an equal share of the audio, which must be 16 kHz mono files. The script runs
-the XLSR-53 architecture with random weights, which cost the same time as trained ones.
-"""
+"""Time `gopray score` beside two peers, on the same audio and machine, start-up included."""
 
 import argparse
-import csv
 import json
-import os
 import sys
 import tempfile
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import pyarrow as pa
+import joblib
+import soundfile
+import torch
+from benchmark_inputs import Rows, choose_clips, write_manifest, write_random_checkpoint
+from matrix_rate import MODEL_GFLOP, gflop_per_second
 from timing import measure
+from tuned_peer import Settings, best_settings
 
 from gopray.cli.tables import print_table
-from gopray.columns import replace_columns
+from gopray.models.encoders import best_device
+from gopray.models.precision import scoring_precision
 from gopray.models.spec import resolve_model
-from gopray.phones import SYMBOLS
-from gopray.prepare import prepare
-from gopray.sources.corpus import plan_reads
-from gopray.sources.shard import Selection
-from gopray.text.reference import Pronouncer
 
-XLSR_53: dict[str, Any] = {
-    "hidden_size": 1024,
-    "intermediate_size": 4096,
-    "num_hidden_layers": 24,
-    "num_attention_heads": 16,
-    "conv_bias": True,
-    "feat_extract_norm": "layer",
-    "do_stable_layer_norm": True,
-    "vocab_size": 392,
-}
+JOBS = ("script", "tuned", "gopray", "bare")
+STAGES = ("prepare", "acoustic", "score")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sources", nargs="+", metavar="SOURCE")
-    parser.add_argument("--minutes", type=float, default=60, help="of audio in all (60)")
-    parser.add_argument("--same-model", action="store_true", help="also time gopray on XLSR-53")
+    add = parser.add_argument
+    add("sources", nargs="+", metavar="SOURCE", help="each gives an equal share of the audio")
+    add("--minutes", type=float, nargs="+", default=[60], help="of audio; one or more sizes (60)")
+    add("--jobs", nargs="+", choices=JOBS, default=JOBS, help="bare is gopray without Ray")
     options = parser.parse_args()
+    device = best_device()
     # Downloading the default model is not part of the job.
     resolve_model(None)
+    torch.set_num_threads(1)
+    cores = joblib.cpu_count(only_physical_cores=True)
+    units = torch.cuda.device_count() or cores
+    peak = units * gflop_per_second(device, scoring_precision(device, "auto"))
+    print(f"{cores} cores, {torch.cuda.device_count()} GPUs, matrix rate {peak:,.0f} GFLOP/s")
     with tempfile.TemporaryDirectory(prefix="gopray-benchmark-") as scratch:
-        manifest, checkpoint = f"{scratch}/manifest.csv", f"{scratch}/xlsr"
-        clips, seconds = write_manifest(options.sources, options.minutes * 60, manifest)
-        write_random_checkpoint(checkpoint)
-        score = ["-m", "gopray", "score", manifest, "--out"]
-        commands = {
-            "script, XLSR-53": [
-                str(Path(__file__).with_name("plain_script.py")),
-                checkpoint,
-                manifest,
-            ],
-            "gopray, default": [*score, f"{scratch}/default"],
-        }
-        if options.same_model:
-            commands["gopray, XLSR-53"] = [*score, f"{scratch}/same", "--model", checkpoint]
-        results = {name: measure([sys.executable, *command]) for name, command in commands.items()}
-    print(f"\n{clips:,} clips, {seconds / 60:.1f} minutes of audio, {os.cpu_count()} CPUs")
-    print_table(
-        [
-            {
-                "job": name,
-                "seconds": elapsed,
-                "x real time": seconds / elapsed,
-                "x script": results["script, XLSR-53"][0] / elapsed,
-                "peak GB": peak / 1e9,
-            }
-            for name, (elapsed, peak) in results.items()
-        ]
-    )
+        checkpoint, settings = write_random_checkpoint(f"{scratch}/xlsr"), None
+        for minutes in options.minutes:
+            clips = choose_clips(options.sources, minutes * 60)
+            if "tuned" in options.jobs and not settings:
+                print(
+                    "The tuned peer uses", settings := tune(checkpoint, device, clips), flush=True
+                )
+            manifest = write_manifest(clips, f"{scratch}/manifest.csv")
+            audio_s = sum(clip["seconds"] for clip in clips)
+            rows: Rows = []
+            for (job, model), command in commands(checkpoint, manifest, settings).items():
+                if job in options.jobs and (job != "bare" or device.type == "cpu"):
+                    workers = 1 if job == "script" else cores
+                    row = {"job": job, "model": model, **run(command, scratch, workers)}
+                    row["x real time"] = audio_s / row["seconds"]
+                    rows.append(
+                        row | {"of matrix rate": row["x real time"] * MODEL_GFLOP[model] / peak}
+                    )
+            peers = [row["seconds"] for row in rows if row["job"] in ("script", "tuned")]
+            for row in rows:
+                row["x faster peer"] = min(peers) / row["seconds"] if peers else None
+            print(f"\n{len(clips):,} clips, {audio_s / 60:.1f} minutes of audio")
+            print_table(rows)
 
 
-def write_manifest(sources: list[str], seconds: float, path: str) -> tuple[int, float]:
-    clips, total = 0, 0.0
-    with open(path, "w", newline="", encoding="utf-8") as file:
-        manifest = csv.writer(file)
-        manifest.writerow(["audio", "text"])
-        for share, source in enumerate(sources, start=1):
-            for row in scorable_files(source):
-                if total >= seconds * share / len(sources):
-                    break
-                manifest.writerow([row["audio_path"], row["text"]])
-                clips, total = clips + 1, total + row["duration_s"]
-    if total < seconds:
-        sys.exit(f"the sources have only {total / 60:.1f} minutes of scorable audio files")
-    return clips, total
+def tune(checkpoint: str, device: torch.device, clips: Rows) -> Settings:
+    """On a short clip and a long one."""
+    by_length = sorted(clips, key=lambda clip: clip["seconds"])
+    sample = (by_length[len(clips) * tenths // 10]["audio"] for tenths in (3, 8))
+    waveforms = [soundfile.read(path, dtype="float32")[0] for path in sample]
+    return best_settings(checkpoint, device.type, waveforms)
 
 
-def scorable_files(source: str) -> Iterator[dict[str, Any]]:
-    """Rows that gopray scores from their text alone, so that it skips nothing the script does."""
-    for batch in (batch for read in plan_reads([source], Selection()) for batch in read):
-        text_alone = replace_columns(
-            batch, phones=pa.nulls(len(batch)), labelled_words=pa.nulls(len(batch))
-        )
-        for part in prepare(text_alone, Pronouncer()):
-            rows = part.drop_columns("samples").to_pylist()
-            yield from (row for row in rows if row["reason"] is None and row["audio_row"] is None)
+def commands(
+    checkpoint: str, manifest: str, settings: Settings | None
+) -> dict[tuple[str, str], list[str]]:
+    """Each takes its output folder as one more argument."""
+    here, models = Path(__file__).parent, {"XLSR-53": checkpoint, "default": "default"}
+    found = {
+        ("script", "XLSR-53"): [f"{here}/plain_script.py", checkpoint, manifest],
+        ("tuned", "XLSR-53"): [f"{here}/tuned_peer.py", json.dumps(settings), checkpoint, manifest],
+    }
+    for name, model in models.items():
+        found["gopray", name] = ["-m", "gopray", "score", manifest, "--model", model, "--out"]
+        found["bare", name] = [f"{here}/bare_loop.py", model, manifest]
+    return found
 
 
-def write_random_checkpoint(folder: str) -> None:
-    from transformers import Wav2Vec2Config, Wav2Vec2FeatureExtractor, Wav2Vec2ForCTC
-
-    Wav2Vec2ForCTC(Wav2Vec2Config(**XLSR_53)).save_pretrained(folder)
-    Wav2Vec2FeatureExtractor().save_pretrained(folder)
-    tokens = {token: index for index, token in enumerate(["<pad>", *SYMBOLS[1:]])}
-    Path(folder, "vocab.json").write_text(json.dumps(tokens))
+def run(command: list[str], scratch: str, cores: int) -> dict[str, Any]:
+    """A stage's seconds are its workers' over the cores. The rest is start-up and overhead."""
+    out = f"{tempfile.mkdtemp(dir=scratch)}/run"
+    seconds, peak = measure([sys.executable, *command, out], is_quiet=True)
+    spent = json.loads(Path(out, "run.json").read_text())["stage_seconds"]
+    stages = {stage: spent[stage] / cores for stage in STAGES}
+    return {
+        "seconds": seconds,
+        **stages,
+        "rest": seconds - sum(stages.values()),
+        "peak GB": peak / 1e9,
+    }
 
 
 if __name__ == "__main__":

@@ -1,9 +1,5 @@
 """What both of the benchmark's peers do around the model, from public libraries alone."""
 
-import time
-from collections import Counter
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -12,13 +8,6 @@ from scipy.special import log_softmax
 
 FRAME_S = 0.02
 ALPHA = 0.5
-
-
-@contextmanager
-def timed(seconds: Counter[str], stage: str) -> Iterator[None]:
-    start = time.perf_counter()
-    yield
-    seconds[stage] += time.perf_counter() - start  # type: ignore[assignment]
 
 
 def phone_rows(name: str, logits: np.ndarray, token_text: str) -> list[dict[str, Any]]:

@@ -9,7 +9,8 @@ from pathlib import Path
 import pandas
 import soundfile
 import torch
-from peer_stages import phone_rows, timed
+from peer_stages import phone_rows
+from timing import timed
 from transformers import AutoFeatureExtractor, AutoModelForCTC
 
 

@@ -2,17 +2,28 @@
 
 import subprocess
 import time
-from contextlib import suppress
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 import psutil
 
-MEMORY_SAMPLE_SECONDS = 1.0
+# Looking costs time of its own.
+MEMORY_SAMPLE_SECONDS = 3.0
 
 
-def measure(command: list[str]) -> tuple[float, int]:
+@contextmanager
+def timed(seconds: Counter[str], stage: str) -> Iterator[None]:
+    start = time.perf_counter()
+    yield
+    seconds[stage] += time.perf_counter() - start  # type: ignore[assignment]
+
+
+def measure(command: list[str], is_quiet: bool = False) -> tuple[float, int]:
     """Seconds, and the peak memory of the whole process tree with shared pages counted once."""
     start, peak = time.perf_counter(), 0
-    process = psutil.Popen(command)
+    output = subprocess.DEVNULL if is_quiet else None
+    process = psutil.Popen(command, stdout=output, stderr=output)
     while True:
         with suppress(psutil.Error):
             family = [process, *process.children(recursive=True)]

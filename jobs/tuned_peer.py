@@ -15,7 +15,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas
 import soundfile
-from peer_stages import phone_rows, timed
+from peer_stages import phone_rows
+from timing import timed
 
 from gopray.pipeline.cluster import ray_session
 
@@ -34,8 +35,9 @@ class Settings(NamedTuple):
 class Model:
     def __init__(self, checkpoint: str, settings: Settings) -> None:
         import torch
-        from transformers import AutoFeatureExtractor, AutoModelForCTC
+        from transformers import AutoFeatureExtractor, AutoModelForCTC, logging
 
+        logging.disable_progress_bar()
         self.extractor = AutoFeatureExtractor.from_pretrained(
             checkpoint, return_attention_mask=True
         )
@@ -98,7 +100,7 @@ class Score:
         return pandas.DataFrame([seconds])
 
 
-def main(checkpoint: str, manifest: str, out: str, chosen: str) -> None:
+def main(chosen: str, checkpoint: str, manifest: str, out: str) -> None:
     settings, clips = Settings(*json.loads(chosen)), pandas.read_csv(manifest, dtype=str)
     clips["row"], clips["length"] = clips.index, [soundfile.info(p).frames for p in clips.audio]
     # The longest first, so that the actors end together.

@@ -2,11 +2,14 @@
 
 import csv
 import io
+import logging
 import os
 import subprocess
 import sys
+from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 import pandas
@@ -17,6 +20,7 @@ import soundfile
 from gopray import demo
 from gopray.acoustic import AcousticStage
 from gopray.database import fetch, open_tables
+from gopray.files import read_bytes
 from gopray.prepare import prepare_all
 from gopray.run import Run
 from gopray.schemas import SOURCE, TABLES
@@ -129,7 +133,8 @@ def ask(tables, query):
 
 
 def read_table(run, name):
-    table = pq.read_table(sorted(Path(run, name).glob("*.parquet")))
+    files = (Run(run).part_path(name, part) for part in Run(run).parts([name]))
+    table = pa.concat_tables(pq.read_table(pa.BufferReader(read_bytes(file))) for file in files)
     order = [key for key in ("input_row", "word_index", "phone_index") if key in table.column_names]
     return table.sort_by([(key, "ascending") for key in order])
 
@@ -150,6 +155,30 @@ def assert_same_run(run, other):
     for name in TABLES:
         found, expected = (read_table(own, name).to_pandas() for own in (run, other))
         pandas.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-5)
+
+
+@contextmanager
+def s3_server():
+    """A bucket on loopback, and the environment that leads to it."""
+    import s3fs
+    from moto.server import ThreadedMotoServer
+
+    logging.getLogger("werkzeug").setLevel(logging.ERROR)
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    environment = {
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{server.get_host_and_port()[1]}",
+        "AWS_ACCESS_KEY_ID": "made-up",
+        "AWS_SECRET_ACCESS_KEY": "made-up",
+        "AWS_EC2_METADATA_DISABLED": "true",
+    }
+    try:
+        with patch.dict(os.environ, environment):
+            s3fs.S3FileSystem.clear_instance_cache()
+            s3fs.S3FileSystem().mkdir(bucket := f"speech-{os.urandom(4).hex()}")
+            yield f"s3://{bucket}"
+    finally:
+        server.stop()
 
 
 def gopray(*arguments, timeout=300, **environment):

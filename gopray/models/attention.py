@@ -16,9 +16,9 @@ LANES = 16
 
 def attend(inputs: Tensor, frames: Packing, heads: int, dtype: torch.dtype) -> Tensor:
     """`inputs` has the queries, keys and values side by side."""
-    if (inputs.dtype, dtype) == (torch.float32, torch.bfloat16):
-        parts = [_in_bfloat16(own, heads) for own in inputs.split(frames.lengths)]
-        return torch.cat(parts) if len(parts) > 1 else parts[0]
+    if inputs.is_cpu and dtype == torch.bfloat16:
+        parts = [_in_bfloat16(own.float(), heads) for own in inputs.split(frames.lengths)]
+        return (torch.cat(parts) if len(parts) > 1 else parts[0]).to(inputs.dtype)
     padded, mask = frames.pad(inputs)
     query, key, value = padded.unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
     attended = F.scaled_dot_product_attention(query, key, value, mask[:, None, None])

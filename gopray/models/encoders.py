@@ -22,7 +22,7 @@ BATCH_SECONDS = {"cpu": 20, "cuda": 600}
 TRAINING_ONLY_WEIGHT = "masked_spec_embed"
 TRIAL_CLIP, TRIAL_SECONDS = Path(demo.__file__).with_name("synthetic-01.flac"), 2.0
 # Of the logits' own variation. docs/results.md has what such an error does to scores.
-LARGEST_ERROR = 0.1
+LARGEST_ERROR = 0.08
 
 
 def best_device() -> torch.device:

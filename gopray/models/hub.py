@@ -7,8 +7,8 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from huggingface_hub import snapshot_download, try_to_load_from_cache
-from huggingface_hub.utils.tqdm import disable_progress_bars
+# It loads its parts when they are first used, which most workers never do.
+import huggingface_hub as hub
 
 from gopray.errors import GoprayError, first_line
 
@@ -43,7 +43,7 @@ class Checkpoint:
         # A commit cannot change, so once it is downloaded the Hub need not be asked again.
         if COMMIT.fullmatch(self.revision or ""):
             cached = [
-                try_to_load_from_cache(self.name, file, revision=self.revision)
+                hub.try_to_load_from_cache(self.name, file, revision=self.revision)
                 for file in ENCODER_FILES
             ]
             if all(isinstance(path, str) for path in cached):
@@ -57,9 +57,11 @@ class Checkpoint:
     def _fetch(self, patterns: list[str], show_progress: bool) -> Path:
         if self.is_local:
             return Path(self.name)
+        from huggingface_hub.utils.tqdm import disable_progress_bars
+
         try:
             with nullcontext() if show_progress else disable_progress_bars():
-                folder = snapshot_download(
+                folder = hub.snapshot_download(
                     self.name, revision=self.revision, allow_patterns=patterns
                 )
         except Exception as error:

@@ -20,17 +20,16 @@ class IntegerProduct:
     """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 4."""
 
     def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool = False) -> None:
-        self.width, self.with_gelu = weight.shape[1], with_gelu
-        levels, steps = _round(_flat(weight), self.width, self.width)
+        self.with_gelu = with_gelu
+        levels, steps = _round(_rows(weight))
         levels ^= ZERO
         self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels.view(np.int8)), None)
         self.steps = torch.from_numpy(steps / MIXED)
         self.zeros = torch.zeros(len(steps), dtype=torch.int64)
         self.bias = bias.float().numpy().copy()
 
-    def __call__(self, frames: Tensor, stride: int = 1) -> Tensor:
-        """If the weight is several frames wide, it is a convolution with this stride."""
-        levels, steps = _round(_flat(frames), self.width, stride * frames.shape[1])
+    def __call__(self, frames: Tensor) -> Tensor:
+        levels, steps = _round(_rows(frames))
         product = torch.ops.onednn.qlinear_pointwise(
             *(torch.from_numpy(levels), 1.0, ZERO, self.weight, self.steps, self.zeros),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
@@ -39,8 +38,8 @@ class IntegerProduct:
         return product
 
 
-def _flat(values: Tensor) -> np.ndarray:
-    return values.float().reshape(-1).numpy()
+def _rows(values: Tensor) -> np.ndarray:
+    return values.float().contiguous().numpy()
 
 
 @kernel
@@ -55,14 +54,14 @@ def _mix(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def _round(values: np.ndarray, width: int, stride: int) -> tuple[np.ndarray, np.ndarray]:
-    """Rows that start `stride` apart, rotated, as levels around `ZERO`, and each row's step."""
-    count = (len(values) - width) // stride + 1
+def _round(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The rotated rows as levels around `ZERO`, and each row's step."""
+    count, width = rows.shape
     levels, steps = np.empty((count, width), np.uint8), np.empty(count, F32)
     half, row = np.empty(width, F32), np.empty(width, F32)
     bits = row.view(np.int32)
     for number in range(count):
-        _mix(values[number * stride : number * stride + width], half)
+        _mix(rows[number], half)
         _mix(half, row)
         # Sizes order as their bits do, and a NaN's bits are the largest, so it is not lost.
         top = F32(1e-30).view(np.int32)

@@ -9,6 +9,8 @@ from torch.backends import mkldnn
 
 from gopray.models.integers import IntegerProduct
 
+TYPICAL_FRAMES = 512
+
 
 class Dense:
     """Linear layers that share an input, as one matrix product. Each is a weight and a bias."""
@@ -41,12 +43,16 @@ class Dense:
         return F.gelu(self.product(frames)) if self.is_gelu_left else self.product(frames)
 
 
-def speed_up(network: nn.Module) -> None:
+def speed_up(network: nn.Module, dtype: torch.dtype | None = None) -> None:
     """Run a frozen network's linear layers as `Dense` ones."""
     for layer in network.requires_grad_(False).modules():
         if isinstance(layer, nn.Linear):
             bias = layer.weight.new_zeros(len(layer.weight)) if layer.bias is None else layer.bias
-            layer.forward = Dense((layer.weight, bias))  # type: ignore[assignment]
+            layer.forward = Dense((layer.weight, bias), dtype=dtype)  # type: ignore[assignment]
+
+
+def _image(frames: Tensor) -> Tensor:
+    return frames[None, None].permute(0, 3, 1, 2)
 
 
 def convolve(
@@ -58,8 +64,7 @@ def convolve(
     groups: int = 1,
 ) -> Tensor:
     """A convolution over time, as a channels-last 2-D one so that nothing is transposed."""
-    image = frames[None, None].permute(0, 3, 1, 2)
-    output = F.conv2d(image, weight, bias, (1, stride), (0, padding), groups=groups)
+    output = F.conv2d(_image(frames), weight, bias, (1, stride), (0, padding), groups=groups)
     return output[0, :, 0].T
 
 
@@ -69,7 +74,17 @@ class Convolution:
     ) -> None:
         self.weight = weight[:, :, None].contiguous(memory_format=torch.channels_last)
         self.bias, self.stride, self.padding, self.groups = bias, stride, padding, groups
+        self.shape = (0, padding), (1, stride), (1, 1), groups
+        if weight.is_cpu and weight.dtype == torch.bfloat16:
+            # Otherwise oneDNN rearranges the weight for every clip.
+            typical = [1, weight.shape[1] * groups, 1, TYPICAL_FRAMES]
+            self.weight = torch.ops.mkldnn._reorder_convolution_weight(
+                self.weight, *self.shape, typical
+            )
 
     def __call__(self, frames: Tensor) -> Tensor:
         frames = frames.to(self.weight.dtype)
+        if self.weight.is_mkldnn:
+            inputs = _image(frames), self.weight, self.bias, *self.shape
+            return torch.ops.mkldnn._convolution_pointwise(*inputs, "none", [], "")[0, :, 0].T
         return convolve(frames, self.weight, self.bias, self.stride, self.padding, self.groups)

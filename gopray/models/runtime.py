@@ -57,7 +57,8 @@ def load_model(
         layers = spec.output.layers
         encoder = load_encoder(folder, max(layers), device, dtype)
         speed_up(head.to(device).eval())
-        outputs = head_outputs(head, _narrowing(scorer, device))
+        speed_up(head.entry, dtype)
+        outputs = head_outputs(head, _narrowing(scorer, device, dtype))
         return windowed(PackedModel(encoder, layers, outputs, seconds))
 
 
@@ -78,11 +79,13 @@ def _loading(spec: ModelSpec) -> Iterator[None]:
         raise GoprayError(f"cannot load the model {spec.name}: {first_line(error)}") from error
 
 
-def _narrowing(scorer: Ensemble | None, device: torch.device) -> Callable[[Tensor], Tensor] | None:
+def _narrowing(
+    scorer: Ensemble | None, device: torch.device, dtype: torch.dtype
+) -> Callable[[Tensor], Tensor] | None:
     if scorer is None:
         return None
     weight = scorer.narrowing.to(device)
-    dense = Dense((weight, weight.new_zeros(len(weight))))
+    dense = Dense((weight, weight.new_zeros(len(weight))), dtype=dtype)
     # Over a tuned encoder, a scorer sees only the layers that stayed frozen.
     return lambda states: dense(states[:, : weight.shape[1]].contiguous())
 

@@ -5,8 +5,7 @@ logits depend on its batch. Here each utterance gets the result that it would ge
 """
 
 import math
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -15,7 +14,6 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.block import Block
-from gopray.models.integers import IntegerProduct
 from gopray.models.layers import Convolution, Dense
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats
@@ -141,10 +139,7 @@ def _dense(dtype: torch.dtype | None, *layers: Any, with_gelu: bool = False) -> 
     )
 
 
-def _convolution(layer: Any, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    if dtype == torch.int8 and layer.groups == 1 and layer.in_channels % 4 == 0:
-        bias = torch.zeros(layer.out_channels) if layer.bias is None else layer.bias
-        return partial(IntegerProduct(layer.weight.mT.flatten(1), bias), stride=layer.stride[0])
+def _convolution(layer: Any, dtype: torch.dtype) -> Convolution:
     weight = layer.weight.detach().to(narrow_floats(dtype))
     bias = None if layer.bias is None else layer.bias.to(weight.dtype)
     return Convolution(weight, bias, layer.stride[0], layer.padding[0], layer.groups)

@@ -1,10 +1,12 @@
 """Connect to a Ray cluster, or start a private one on loopback."""
 
+import importlib
 import logging
 import os
 import secrets
 import sys
 import tempfile
+import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -24,6 +26,10 @@ LOCAL_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
     # At Ray's default of 15, any other busy program leaves the workers 3% of a core.
     "RAY_worker_niceness": "0",
+}
+PRIVATE: dict[str, Any] = {
+    "include_dashboard": False,
+    "_system_config": {"preload_python_modules": ["gopray.quick_start"]},
 }
 # Ray keeps the first token that a process reads, so all its sessions share one.
 LOCAL_TOKEN = secrets.token_hex(32)
@@ -51,9 +57,11 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
         warnings.filterwarnings("ignore", module="ray")
         try:
             if address is None:
+                # Ray starts its servers one after another, which leaves time for this.
+                threading.Thread(target=importlib.import_module, args=["ray.data"]).start()
                 cpus = cpus or joblib.cpu_count(only_physical_cores=True)
                 with patch.dict(os.environ, HOME=_mirror_home(Path(scratch))):
-                    ray.init("local", num_cpus=cpus, include_dashboard=False, **quiet)
+                    ray.init("local", num_cpus=cpus, **PRIVATE, **quiet)
             else:
                 try:
                     ray.init(address, **quiet)

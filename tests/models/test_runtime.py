@@ -8,13 +8,14 @@ import transformers
 from torch.nn.functional import gelu
 
 from gopray.columns import to_arrays
-from gopray.errors import GoprayError
+from gopray.errors import GoprayError, OutOfGpuMemory
 from gopray.models.dfsmn import Dfsmn, _Filter
 from gopray.models.encoders import load_encoder
 from gopray.models.interface import Frames
 from gopray.models.packing import Packing
 from gopray.models.pooling import TokenPooling
-from gopray.models.runtime import load_model
+from gopray.models.precision import scoring_precision
+from gopray.models.runtime import _checkpoint_model, load_model
 from gopray.models.spec import resolve_model
 from gopray.models.whisper import LEVEL
 from gopray.models.windows import windowed
@@ -101,6 +102,47 @@ def test_the_default_precision_gives_float32s_scores(learner_rows, default_spec,
     )
     for name in ("gop_af", "score"):
         assert np.corrcoef(found[name], expected[name])[0, 1] > 0.99
+
+
+def test_a_checkpoint_that_integers_would_damage_runs_in_float32(tiny_xlsr, waveforms, tmp_path):
+    """One channel dwarfs the rest, and the next layer ignores it."""
+    folder = shutil.copytree(tiny_xlsr, tmp_path / "spiky")
+    weights, layer = (
+        safetensors.torch.load_file(folder / "model.safetensors"),
+        "wav2vec2.encoder.layers.0",
+    )
+    weights[f"{layer}.final_layer_norm.bias"][0] = 1e4
+    weights[f"{layer}.feed_forward.intermediate_dense.weight"][:, 0] = 0
+    safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
+
+    def change(folder):
+        models = (
+            load_model(resolve_model(str(folder)), CPU, precision=p) for p in ("auto", "float32")
+        )
+        found, exact = (model(waveforms[:1])[0].logits for model in models)
+        return np.abs(found - exact).max()
+
+    assert change(folder) < 1e-4
+    assert (1e-3 < change(tiny_xlsr) < 0.5) == (scoring_precision(CPU, "auto") == torch.int8)
+
+
+def test_a_batch_that_does_not_fit_is_split(tiny_xlsr, waveforms):
+    model = _checkpoint_model(
+        tiny_xlsr, resolve_model(str(tiny_xlsr)).output, CPU, torch.float32, 600
+    )
+    expected, encoder, room = model(waveforms), model.encoder, [max(map(len, waveforms))]
+
+    def cramped(own, layers):
+        if sum(map(len, own)) > room[0]:
+            raise torch.OutOfMemoryError
+        return encoder(own, layers)
+
+    cramped.hop, model.encoder = encoder.hop, cramped
+    for found, whole in zip(model(waveforms), expected, strict=True):
+        np.testing.assert_allclose(found.logits, whole.logits, atol=2e-4)
+    room[0] -= 1
+    with pytest.raises(OutOfGpuMemory):
+        model(waveforms)
 
 
 def test_the_heads_filter_has_the_gradient_of_a_convolution():

@@ -85,6 +85,8 @@ def start(cluster, corpus):
     def begin(run):
         command = [sys.executable, "-m", "gopray", *map(str, arguments(cluster, corpus, run))]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+        # A shell's background jobs inherit a deaf ear for Ctrl-C.
+        pipes["preexec_fn"] = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)
         jobs.append(job := subprocess.Popen(command, env=os.environ | cluster.environment, **pipes))
         wait_until(lambda: job.poll() is not None or any(run.glob("rejects/*.parquet")))
         assert job.poll() is None, job.stderr.read()

@@ -1,0 +1,65 @@
+"""The CPU's own loops, against PyTorch in float32."""
+
+import numpy as np
+import pytest
+import torch
+import torch.nn.functional as F
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from gopray.models.attention import attend
+from gopray.models.integers import IntegerProduct
+from gopray.models.packing import Packing
+from gopray.models.precision import scoring_precision
+
+CPU = torch.device("cpu")
+needs_vnni = pytest.mark.skipif(scoring_precision(CPU, "auto") != torch.int8, reason="needs VNNI")
+
+
+def error(found, expected):
+    return ((found - expected).norm() / expected.norm()).item()
+
+
+@needs_vnni
+@settings(max_examples=30)
+@given(st.integers(1, 70), st.integers(4, 80), st.booleans(), st.sampled_from([1e-6, 1, 1e4]))
+def test_a_product_is_near_float32s_and_no_row_touches_another(rows, quarter, with_gelu, size):
+    torch.manual_seed(rows)
+    frames, weight, bias = (
+        torch.randn(rows, 4 * quarter),
+        torch.randn(48, 4 * quarter),
+        torch.randn(48),
+    )
+    frames[0] *= size
+    product, expected = IntegerProduct(weight, bias, with_gelu), F.linear(frames, weight, bias)
+    assert error(product(frames), F.gelu(expected) if with_gelu else expected) < 0.025
+    assert torch.equal(product(frames)[-1:], product(frames[-1:]))
+
+
+@needs_vnni
+def test_a_huge_channel_leaves_the_others_their_levels():
+    torch.manual_seed(0)
+    frames, weight = torch.randn(50, 768), torch.randn(64, 768)
+    frames[:, 7], weight[:, 7] = 60, 0
+    # Unrotated, a step of 60 / 127 would give an error of 0.14.
+    assert error(IntegerProduct(weight, torch.zeros(64))(frames), frames @ weight.T) < 0.05
+
+
+@needs_vnni
+def test_silence_gives_the_bias_and_nan_is_not_hidden():
+    frames, bias = torch.tensor([[0.0] * 16, [1.0] * 15 + [np.nan]]), torch.randn(8)
+    found = IntegerProduct(torch.randn(8, 16), bias)(frames)
+    assert torch.equal(found[0], bias)
+    assert found[1].isnan().all()
+
+
+@settings(max_examples=20)
+@given(st.lists(st.integers(1, 40) | st.just(530), min_size=1, max_size=3), st.sampled_from([1, 3]))
+def test_attention_in_bfloat16_is_near_float32s_whatever_the_keys_share(lengths, heads):
+    torch.manual_seed(sum(lengths))
+    inputs, frames = torch.randn(sum(lengths), 3, heads * 16), Packing(lengths, CPU)
+    inputs[:, 1] += 100
+    found, expected = (
+        attend(inputs.flatten(1), frames, heads, own) for own in (torch.bfloat16, torch.float32)
+    )
+    assert error(found, expected) < 0.01
