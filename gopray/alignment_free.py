@@ -14,7 +14,7 @@ NEGLIGIBLE = 30.0
 @njit(cache=True, inline="always")
 def _log_add(a: float, b: float) -> float:
     high, low = max(a, b), min(a, b)
-    return high + math.log1p(math.exp(low - high)) if low > high - NEGLIGIBLE else high
+    return high + math.log(1 + math.exp(low - high)) if low > high - NEGLIGIBLE else high
 
 
 @njit(cache=True)

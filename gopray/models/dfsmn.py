@@ -6,7 +6,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from gopray.models.layers import convolve
+from gopray.models.convolutions import convolve
 from gopray.models.packing import Packing
 from gopray.phones import PHONES, STATE_COUNT
 

@@ -1,17 +1,14 @@
 """Load a speech encoder of either family."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import torch
-from torch import Tensor
 
-from gopray import demo
-from gopray.audio.decoding import decode
 from gopray.documents import read_json
 from gopray.errors import GoprayError
 from gopray.models.precision import wide_floats
+from gopray.models.trial import tried_encoder
 from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
 from gopray.models.whisper import WhisperEncoder
 
@@ -20,9 +17,6 @@ Encoder = WhisperEncoder | Wav2Vec2Encoder
 # Seconds of audio in a batch. A processor gains nothing from more than its caches hold.
 BATCH_SECONDS = {"cpu": 20, "cuda": 600}
 TRAINING_ONLY_WEIGHT = "masked_spec_embed"
-TRIAL_CLIP, TRIAL_SECONDS = Path(demo.__file__).with_name("synthetic-01.flac"), 2.0
-# Of the logits' own variation. docs/results.md has what such an error does to scores.
-LARGEST_ERROR = 0.08
 
 
 def best_device() -> torch.device:
@@ -36,24 +30,7 @@ def load_encoder(folder: Path, depth: int, device: torch.device, dtype: torch.dt
     model = load_pretrained("AutoModel", folder, device, dtype, num_hidden_layers=depth)
     if not can_pack(model.config):
         raise GoprayError("a phone head needs a Whisper encoder, or a wav2vec2 without adapters")
-    return Wav2Vec2Encoder(model, load_extractor(folder).do_normalize, dtype)
-
-
-def checked_encoder(
-    model: Any, normalize: bool, tokens: Callable[[Tensor], Tensor], dtype: torch.dtype
-) -> Wav2Vec2Encoder:
-    """Someone else's checkpoint runs in integers only if they keep its logits on a trial clip."""
-    encoder = Wav2Vec2Encoder(model, normalize, dtype)
-    if dtype != torch.int8:
-        return encoder
-    clip, top = decode(str(TRIAL_CLIP), 0, TRIAL_SECONDS), [model.config.num_hidden_layers]
-    inputs = (clip - clip.mean()) / clip.std() if normalize else clip
-    with torch.inference_mode():
-        exact = tokens(model(torch.from_numpy(inputs)[None]).last_hidden_state[0])
-        found = tokens(encoder([clip], top)[0])
-    if (found - exact).norm() <= LARGEST_ERROR * (exact - exact.mean(dim=0)).norm():
-        return encoder
-    return Wav2Vec2Encoder(model, normalize, torch.float32)
+    return tried_encoder(model, load_extractor(folder).do_normalize, dtype)
 
 
 def is_whisper(folder: Path) -> bool:

@@ -5,23 +5,43 @@ levels. So inputs and weights are both turned by a Hadamard rotation (Ashkboos e
 spreads each channel over 16 and leaves their product as it was. Each row has its own scale.
 """
 
+from collections.abc import Callable
+
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.kernels import F32, gelu, kernel
 
 LEVELS, ZERO = 127, 128
 MIXED = 16
+# A quarter would balance the example exactly, and it is short.
+SMOOTHING = 0.18
 SIZE_BITS = 0x7FFFFFFF
 
 
 class IntegerProduct:
-    """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 4."""
+    """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 4.
 
-    def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool = False) -> None:
-        self.with_gelu = with_gelu
-        levels, steps = _round(_rows(weight))
+    Given an example of its input, it moves the input's mean into the bias, and part of each
+    channel's size into the weight (Xiao et al. 2023).
+    """
+
+    def __init__(
+        self, weight: Tensor, bias: Tensor, with_gelu: bool = False, example: Tensor | None = None
+    ) -> None:
+        self.with_gelu, width = with_gelu, weight.shape[1]
+        centre, size = torch.zeros(width), torch.ones(width)
+        if example is not None:
+            centre, variance = example.mean(dim=0), example.var(dim=0)
+            power = torch.linalg.vector_norm(weight, dim=0).square()
+            ratio = (variance + 0.3 * variance.median() + 1e-12) / (
+                power + 1e-3 * power.mean() + 1e-12
+            )
+            size, bias = ratio**SMOOTHING, bias + weight @ centre
+        self.centre, self.scale = centre.numpy(), size.reciprocal().numpy()
+        levels, steps = _round(_rows(weight), np.zeros(width, F32), size.numpy())
         levels ^= ZERO
         self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels.view(np.int8)), None)
         self.steps = torch.from_numpy(steps / MIXED)
@@ -29,13 +49,28 @@ class IntegerProduct:
         self.bias = bias.float().numpy().copy()
 
     def __call__(self, frames: Tensor) -> Tensor:
-        levels, steps = _round(_rows(frames))
+        levels, steps = _round(_rows(frames), self.centre, self.scale)
         product = torch.ops.onednn.qlinear_pointwise(
             *(torch.from_numpy(levels), 1.0, ZERO, self.weight, self.steps, self.zeros),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
         )
         _finish(product.numpy(), steps, self.bias, self.with_gelu)
         return product
+
+
+class FittedProduct:
+    """Its first input is answered in float32, and is the example for the integers after it."""
+
+    def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool) -> None:
+        def fit(frames: Tensor) -> Tensor:
+            self.product = IntegerProduct(weight, bias, with_gelu, frames)
+            exact = F.linear(frames, weight, bias)
+            return F.gelu(exact) if with_gelu else exact
+
+        self.product: Callable[[Tensor], Tensor] = fit
+
+    def __call__(self, frames: Tensor) -> Tensor:
+        return self.product(frames)
 
 
 def _rows(values: Tensor) -> np.ndarray:
@@ -54,23 +89,27 @@ def _mix(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
-def _round(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _round(
+    rows: np.ndarray, centre: np.ndarray, scale: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
     """The rotated rows as levels around `ZERO`, and each row's step."""
     count, width = rows.shape
     levels, steps = np.empty((count, width), np.uint8), np.empty(count, F32)
     half, row = np.empty(width, F32), np.empty(width, F32)
     bits = row.view(np.int32)
     for number in range(count):
-        _mix(rows[number], half)
+        for channel in range(width):
+            row[channel] = (rows[number, channel] - centre[channel]) * scale[channel]
+        _mix(row, half)
         _mix(half, row)
         # Sizes order as their bits do, and a NaN's bits are the largest, so it is not lost.
         top = F32(1e-30).view(np.int32)
         for channel in range(len(row)):
             top = max(top, np.int32(bits[channel] & SIZE_BITS))
         steps[number] = np.int32(top).view(F32) / LEVELS
-        scale = F32(1) / steps[number]
+        inverse = F32(1) / steps[number]
         for channel in range(len(row)):
-            levels[number, channel] = np.int32(row[channel] * scale + F32(ZERO + 0.5))
+            levels[number, channel] = np.int32(row[channel] * inverse + F32(ZERO + 0.5))
     return levels, steps
 
 

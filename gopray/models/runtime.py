@@ -16,7 +16,6 @@ from gopray.models.dfsmn import STEPS_PER_FRAME, Dfsmn
 from gopray.models.encoders import (
     BATCH_SECONDS,
     Encoder,
-    checked_encoder,
     load_encoder,
     load_extractor,
     load_pretrained,
@@ -28,6 +27,7 @@ from gopray.models.pooling import TokenPooling
 from gopray.models.precision import scoring_precision
 from gopray.models.scorer import Ensemble
 from gopray.models.spec import Head, ModelSpec
+from gopray.models.trial import tried_encoder
 from gopray.models.vocabulary import Vocabulary
 from gopray.models.wav2vec2 import can_pack
 from gopray.models.windows import windowed
@@ -57,8 +57,8 @@ def load_model(
         layers = spec.output.layers
         encoder = load_encoder(folder, max(layers), device, dtype)
         speed_up(head.to(device).eval())
-        speed_up(head.entry, dtype)
-        outputs = head_outputs(head, _narrowing(scorer, device, dtype))
+        speed_up(head.entry, encoder.dtype)
+        outputs = head_outputs(head, _narrowing(scorer, device, encoder.dtype))
         return windowed(PackedModel(encoder, layers, outputs, seconds))
 
 
@@ -151,7 +151,7 @@ def _checkpoint_model(
 
     if can_pack(model.config):
         tokens = Dense((model.lm_head.weight.float(), model.lm_head.bias.float()))
-        encoder = checked_encoder(model.wav2vec2, extractor.do_normalize, tokens, dtype)
+        encoder = tried_encoder(model.wav2vec2, extractor.do_normalize, dtype, tokens)
         top = [model.config.num_hidden_layers]
         return PackedModel(
             encoder, top, lambda states, rows: outputs(tokens(states), rows), seconds

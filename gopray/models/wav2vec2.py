@@ -14,13 +14,14 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.block import Block
-from gopray.models.layers import Convolution, Dense
+from gopray.models.convolutions import Convolution, norm_and_gelu
+from gopray.models.layers import Dense
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats
 
 # The first convolution's output is 64 times longer than the last one's. Chunks of this many
 # output frames keep it in the processor's cache, or within a gigabyte on a GPU.
-CHUNK_FRAMES = {"cpu": 64, "cuda": 8192}
+CHUNK_FRAMES = {"cpu": 32, "cuda": 8192}
 WAVEFORM_EPSILON = 1e-7
 
 
@@ -50,7 +51,8 @@ class FrontEnd:
         self.convolutions = [_convolution(layer.conv, dtype) for layer in layers[1:]]
         grouped = self.config.feat_extract_norm == "group"
         self.group_norm = layers[0].layer_norm if grouped else None
-        self.norms = [torch.nn.Identity() if grouped else layer.layer_norm for layer in layers]
+        norms = (torch.nn.Identity() if grouped else layer.layer_norm for layer in layers)
+        self.activations = [norm_and_gelu(norm, narrow_floats(dtype)) for norm in norms]
 
     def frame_count(self, samples: int) -> int:
         for kernel, stride in zip(self.config.conv_kernel, self.config.conv_stride, strict=True):
@@ -68,9 +70,9 @@ class FrontEnd:
         for start in range(0, len(hops.owner), size):
             span = slice(start, start + size + overlap)
             hidden = torch.bmm(windows[span].to(self.dtype), weights[owner[span]]).flatten(0, 1)
-            hidden = F.gelu(self.norms[0](hidden))
-            for convolution, norm in zip(self.convolutions, self.norms[1:], strict=True):
-                hidden = F.gelu(norm(convolution(hidden)))
+            hidden = self.activations[0](hidden)
+            for convolution, activate in zip(self.convolutions, self.activations[1:], strict=True):
+                hidden = activate(convolution(hidden))
             chunks.append(hidden[:size])
         frames = Packing([self.frame_count(len(waveform)) for waveform in waveforms], self.device)
         return torch.cat(chunks)[frames.rows_within(hops)].to(self.dtype), frames
@@ -135,7 +137,10 @@ def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
 
 def _dense(dtype: torch.dtype | None, *layers: Any, with_gelu: bool = False) -> Dense:
     return Dense(
-        *((layer.weight, layer.bias) for layer in layers), dtype=dtype, with_gelu=with_gelu
+        *((layer.weight, layer.bias) for layer in layers),
+        dtype=dtype,
+        with_gelu=with_gelu,
+        is_fitted=True,
     )
 
 
@@ -146,11 +151,14 @@ def _convolution(layer: Any, dtype: torch.dtype) -> Convolution:
 
 
 class Wav2Vec2Encoder:
-    """From the weights of a `Wav2Vec2Model` that is on its device, in wide floats."""
+    """From the weights of a `Wav2Vec2Model` that is on its device, in wide floats.
+
+    In int8, its first clip is what its integers are fitted to.
+    """
 
     def __init__(self, model: Any, normalize: bool, dtype: torch.dtype) -> None:
         self.front_end = FrontEnd(model, normalize, dtype)
-        self.hop = self.front_end.hop
+        self.hop, self.dtype = self.front_end.hop, dtype
         self.projection_norm = model.feature_projection.layer_norm
         self.projection = _dense(None, model.feature_projection.projection)
         self.positions = _convolution(model.encoder.pos_conv_embed.conv, dtype)

@@ -19,7 +19,8 @@ from torch import Tensor
 from gopray.audio.mel import mel_filters
 from gopray.documents import read_json
 from gopray.models.block import Block
-from gopray.models.layers import Convolution, Dense
+from gopray.models.convolutions import Convolution
+from gopray.models.layers import Dense
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats, wide_floats
 
