@@ -45,7 +45,6 @@ class Lock:
         self.released.set()
         self.heart.join()
         with suppress(GoprayError):
-            self.check()
             self.clear()
             remove_folder(self.folder)
 
@@ -56,6 +55,7 @@ class Lock:
 
     def clear(self) -> None:
         """Remove all else from the folder."""
+        self.check()
         for name in names_in(self.folder):
             if not name.startswith(f"lock-{self.number}"):
                 remove(f"{self.folder}/{name}")

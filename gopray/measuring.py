@@ -77,7 +77,7 @@ def measure(batch: pa.Table, inventory: Inventory, alpha: float) -> Measured:
 
 
 def evidence(measured: Measured) -> Evidence:
-    """Only what does not depend on one head's scale, since other heads make its training data."""
+    """No raw logits: their level differs between this head and those that made a scorer's data."""
     read = measured.is_read
     ids, pieces, length_s, pause_s, added, lpr = (
         measured.phones[name].to_numpy()[read]

@@ -13,7 +13,7 @@ import pyarrow.parquet as pq
 
 from gopray.documents import read_document, write_document
 from gopray.errors import GoprayError
-from gopray.files import exists, is_url, read_bytes
+from gopray.files import OBJECT_STORES, exists, is_url, read_bytes
 from gopray.locking import Lock
 from gopray.schemas import TABLES
 from gopray.storage import (
@@ -34,6 +34,11 @@ WORK = ".unfinished"
 class Run:
     def __init__(self, folder: str | Path) -> None:
         self.name = str(folder)
+        # Elsewhere, a file that is being written could be read.
+        if is_url(folder) and not self.name.startswith(OBJECT_STORES):
+            raise GoprayError(
+                f"a run must be a folder, or in an object store (s3://), not {folder}"
+            )
         self.folder = self.name.rstrip("/") if is_url(folder) else os.path.realpath(folder)
         self.work = f"{self.folder}/{WORK}"
 

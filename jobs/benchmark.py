@@ -2,13 +2,13 @@
 
 import argparse
 import json
+import math
 import sys
 import tempfile
 from pathlib import Path
 from typing import Any
 
 import joblib
-import soundfile
 import torch
 from benchmark_inputs import Rows, choose_clips, write_manifest, write_random_checkpoint
 from matrix_rate import MODEL_GFLOP, gflop_per_second
@@ -20,7 +20,6 @@ from gopray.models.encoders import best_device
 from gopray.models.precision import scoring_precision
 from gopray.models.spec import resolve_model
 
-JOBS = ("script", "tuned", "gopray", "bare")
 STAGES = ("prepare", "acoustic", "score")
 
 
@@ -29,7 +28,7 @@ def main() -> None:
     add = parser.add_argument
     add("sources", nargs="+", metavar="SOURCE", help="each gives an equal share of the audio")
     add("--minutes", type=float, nargs="+", default=[60], help="of audio; one or more sizes (60)")
-    add("--jobs", nargs="+", choices=JOBS, default=JOBS, help="bare is gopray without Ray")
+    add("--script-minutes", type=float, default=math.inf, help="the most that the script is given")
     options = parser.parse_args()
     device = best_device()
     # Downloading the default model is not part of the job.
@@ -43,15 +42,18 @@ def main() -> None:
         checkpoint, settings = write_random_checkpoint(f"{scratch}/xlsr"), None
         for minutes in options.minutes:
             clips = choose_clips(options.sources, minutes * 60)
-            if "tuned" in options.jobs and not settings:
-                print(
-                    "The tuned peer uses", settings := tune(checkpoint, device, clips), flush=True
-                )
+            if not settings:
+                settings = best_settings(checkpoint, device.type, [own["audio"] for own in clips])
+                print("The tuned peer uses", settings, flush=True)
             manifest = write_manifest(clips, f"{scratch}/manifest.csv")
             audio_s = sum(clip["seconds"] for clip in clips)
             rows: Rows = []
             for (job, model), command in commands(checkpoint, manifest, settings).items():
-                if job in options.jobs and (job != "bare" or device.type == "cpu"):
+                is_left_out = {
+                    "script": minutes > options.script_minutes,
+                    "bare": device.type != "cpu",
+                }
+                if not is_left_out.get(job):
                     workers = 1 if job == "script" else cores
                     row = {"job": job, "model": model, **run(command, scratch, workers)}
                     row["x real time"] = audio_s / row["seconds"]
@@ -60,17 +62,9 @@ def main() -> None:
                     )
             peers = [row["seconds"] for row in rows if row["job"] in ("script", "tuned")]
             for row in rows:
-                row["x faster peer"] = min(peers) / row["seconds"] if peers else None
+                row["x faster peer"] = min(peers) / row["seconds"]
             print(f"\n{len(clips):,} clips, {audio_s / 60:.1f} minutes of audio")
             print_table(rows)
-
-
-def tune(checkpoint: str, device: torch.device, clips: Rows) -> Settings:
-    """On a short clip and a long one."""
-    by_length = sorted(clips, key=lambda clip: clip["seconds"])
-    sample = (by_length[len(clips) * tenths // 10]["audio"] for tenths in (3, 8))
-    waveforms = [soundfile.read(path, dtype="float32")[0] for path in sample]
-    return best_settings(checkpoint, device.type, waveforms)
 
 
 def commands(

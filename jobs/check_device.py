@@ -73,7 +73,7 @@ def main() -> None:
             checks.append({"model": name} | check(stages, device, rows))
             speeds.append({"model": name} | speed(stages, device, batches, rows))
             speeds[-1]["of matrix rate"] = speeds[-1]["logits"] * MODEL_GFLOP[name] / peak
-        peer = peer_speed(models["XLSR-53"], device, to_arrays(rows["samples"]))
+        peer = peer_speed(models["XLSR-53"], device, rows)
     print("\nAgainst float32 on the CPU")
     print_table(checks)
     print("\nTimes real time, in one process")
@@ -139,9 +139,9 @@ def speed(
     return {stage: sum(rows["duration_s"].to_pylist()) / own for stage, own in seconds.items()}
 
 
-def peer_speed(checkpoint: str, device: torch.device, waveforms: list[np.ndarray]) -> float:
-    waveforms = sorted(waveforms, key=len)
-    settings = best_settings(checkpoint, device.type, [waveforms[len(waveforms) // 2]])
+def peer_speed(checkpoint: str, device: torch.device, rows: pa.Table) -> float:
+    waveforms = sorted(to_arrays(rows["samples"]), key=len)
+    settings = best_settings(checkpoint, device.type, rows["audio_path"].to_pylist())
     logits = partial(Model(checkpoint, settings).logits, waveforms, settings.batch_size)
     return sum(map(len, waveforms)) / 16_000 / best_seconds(lambda: list(logits()), 1)
 

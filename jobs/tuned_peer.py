@@ -21,8 +21,10 @@ from timing import timed
 from gopray.pipeline.cluster import ray_session
 
 PRECISIONS = {"cpu": ("bfloat16", "float32"), "cuda": ("float16", "bfloat16")}
-BATCH_SIZES = {"cpu": (1, 4, 16), "cuda": (16, 64, 256)}
+BATCH_SIZES = {"cpu": (1, 2, 4), "cuda": (16, 64, 128)}
 SMALLEST_BLOCK = 8
+# On a CPU, no larger batch makes up this much.
+HOPELESS = 1.3
 
 
 class Settings(NamedTuple):
@@ -60,18 +62,29 @@ class Model:
             yield from (own[:n] for own, n in zip(logits.float().cpu().numpy(), lengths))  # noqa: B905
 
 
-def best_settings(checkpoint: str, device: str, waveforms: list[np.ndarray]) -> Settings:
-    """Each waveform is repeated to fill a batch, so no size is blamed for padding."""
-    costs = {}
-    for precision, attention in product(PRECISIONS[device], ("sdpa", "eager")):
+def best_settings(checkpoint: str, device: str, paths: Sequence[str]) -> Settings:
+    """Tried on neighbours by length, as a job's batches are: some short clips and some long."""
+    paths, count = (
+        sorted(paths, key=lambda path: soundfile.info(path).frames),
+        BATCH_SIZES[device][-1],
+    )
+    groups = [
+        [
+            soundfile.read(path, dtype="float32")[0]
+            for path in paths[len(paths) * tenths // 10 :][:count]
+        ]
+        for tenths in (3, 8)
+    ]
+    costs: dict[Settings, float] = {}
+    for precision, attention in product(PRECISIONS[device], ("eager", "sdpa")):
         model = Model(checkpoint, Settings(device, precision, attention, 1))
-        list(model.logits(waveforms[:1], 1))
         for size in BATCH_SIZES[device]:
-            batches = [own for waveform in waveforms for own in [waveform] * size]
-            settings, start = Settings(device, precision, attention, size), time.perf_counter()
-            list(model.logits(batches, size))
-            costs[settings] = (time.perf_counter() - start) / size
-            if costs[settings] > 1.25 * min(costs.values()) and device == "cpu":
+            list(model.logits([groups[0][0][:8000]] * size, size))
+            start = time.perf_counter()
+            for group in groups:
+                list(model.logits(group, size))
+            costs[Settings(device, precision, attention, size)] = cost = time.perf_counter() - start
+            if device == "cpu" and cost > HOPELESS * min(costs.values()):
                 break
     return min(costs, key=costs.__getitem__)
 

@@ -17,7 +17,7 @@ from gopray.run import Run
 from tests.builders import assert_same_run, gopray, s3_server, write_corpus
 
 # Most kills fall this soon after the attempt's first part. The others fall in its start-up.
-WORKING_S, STARTING_S, STARTING_SHARE = 1.5, 8.0, 0.2
+WORKING_S, STARTING_S, STARTING_SHARE = 1.0, 8.0, 0.2
 
 
 def main() -> None:
@@ -32,7 +32,7 @@ def main() -> None:
         out = f"{stack.enter_context(s3_server()) if options.s3 else folder}/run"
         score = [
             "score",
-            str(write_corpus(folder, 50 * options.kills * (os.cpu_count() or 1))),
+            str(write_corpus(folder, 40 * options.kills * (os.cpu_count() or 1))),
             "--out",
         ]
         gopray(*score, folder / "undisturbed", timeout=None).check_returncode()

@@ -9,7 +9,7 @@ from gopray.aligning.ctc import align, align_phones
 from gopray.aligning.following import MATCH, Following, Sounds, follow, hear
 from gopray.aligning.hmm import STEP_S
 from gopray.aligning.lattice import Lattice
-from gopray.aligning.pieces import Piece, cut_pieces, extra_sounds, kept_frames, truly_skipped
+from gopray.aligning.pieces import Piece, cut_pieces, extra_sounds, kept_frames, runs, truly_skipped
 from gopray.aligning.timing import boundaries, log_posterior_ratios, mean_states, steps_of
 from gopray.models.interface import Frames
 from gopray.phones import BLANK, FIRST_TOKEN, SILENCE, Inventory
@@ -160,7 +160,7 @@ def _place_skipped(columns: dict[str, np.ndarray], logits: np.ndarray) -> None:
     if not is_skipped.any():
         return
     quietness = logits[:, BLANK] - logits[:, BLANK + 1 :].max(axis=1)
-    for first, after in np.flatnonzero(np.diff(is_skipped, prepend=0, append=0)).reshape(-1, 2):
+    for first, after in runs(is_skipped):
         is_end = after == len(is_skipped)
         start = columns["spike_end"][first - 1] - 1 if first else 0
         end = len(logits) if is_end else columns["spike_start"][after] + 1

@@ -40,17 +40,24 @@ def kept_frames(count: int, frame_s: float, sounds: Sounds, is_dropped: np.ndarr
     return frames[~is_dropped[nearest] & (distance <= reach)]
 
 
+def runs(mask: np.ndarray) -> np.ndarray:
+    """Each run's first place, and the place after its last."""
+    return np.flatnonzero(np.diff(mask, prepend=0, append=0)).reshape(-1, 2)
+
+
+def _matched(sounds: Sounds, following: Following) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The word, start and end of each sound that the text has."""
+    is_match = following.kinds == MATCH
+    return following.owners[is_match], sounds.starts[is_match], sounds.ends[is_match]
+
+
 def truly_skipped(
     is_speech: np.ndarray, sounds: Sounds, following: Following, lengths: np.ndarray, frame_s: float
 ) -> np.ndarray:
     """A run of skipped words was mumbled instead, if there is voice enough for its phones."""
-    is_skipped, is_match = following.is_skipped.copy(), following.kinds == MATCH
-    owners = following.owners[is_match]
-    ends, starts = (
-        np.append(0, sounds.ends[is_match]),
-        np.append(sounds.starts[is_match], len(is_speech)),
-    )
-    for first, after in np.flatnonzero(np.diff(is_skipped, prepend=0, append=0)).reshape(-1, 2):
+    is_skipped, (owners, starts, ends) = following.is_skipped.copy(), _matched(sounds, following)
+    starts, ends = np.append(starts, len(is_speech)), np.append(0, ends)
+    for first, after in runs(is_skipped):
         place = np.searchsorted(owners, first)
         voice_s = is_speech[ends[place] : starts[place]].sum() * frame_s
         is_skipped[first:after] = voice_s < EDGES_S + QUICK_PHONE_S * lengths[first:after].sum()
@@ -60,12 +67,7 @@ def truly_skipped(
 def cut_pieces(
     kept: np.ndarray, frame_s: float, sounds: Sounds, following: Following
 ) -> Iterator[Piece]:
-    is_match = following.kinds == MATCH
-    owners, starts, ends = (
-        following.owners[is_match],
-        sounds.starts[is_match],
-        sounds.ends[is_match],
-    )
+    owners, starts, ends = _matched(sounds, following)
     firsts = np.flatnonzero(np.diff(owners)) + 1
     pauses = starts[firsts] - ends[firsts - 1]
     middles = (np.searchsorted(kept, starts[firsts]) + np.searchsorted(kept, ends[firsts - 1])) // 2

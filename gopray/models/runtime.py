@@ -43,7 +43,7 @@ def load_model(
     batch_seconds: float | None = None,
     precision: str = "auto",
 ) -> AcousticModel:
-    folder = spec.folder if spec.folder.is_dir() else spec.checkpoint.weight_files()[0].parent
+    folder = spec.fetch()
     seconds = batch_seconds or BATCH_SECONDS[device.type]
     dtype = scoring_precision(device, precision)
     if dtype == torch.int8:
@@ -73,9 +73,10 @@ def load_scorer(spec: ModelSpec) -> Ensemble | None:
 def _loading(spec: ModelSpec) -> Iterator[None]:
     try:
         yield
-    except torch.OutOfMemoryError as error:
-        raise OutOfGpuMemory(NO_ROOM) from error
     except (OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
+        # CUDA's own start can fail for memory too, with a plain RuntimeError.
+        if "CUDA" in str(error) and "out of memory" in str(error):
+            raise OutOfGpuMemory(NO_ROOM) from error
         raise GoprayError(f"cannot load the model {spec.name}: {first_line(error)}") from error
 
 

@@ -45,8 +45,9 @@ class ModelSpec:
     # Differs between any two sets of weights; a calibration names the id that it was fitted for.
     id: str
     checkpoint: Checkpoint
-    # Where the checkpoint lies on the machine that resolved it, and the size of its weights.
+    # Where the checkpoint lies on the machine that resolved it, its files, and its weights' size.
     folder: Path
+    files: list[Path]
     weight_bytes: int
     output: Head | Vocabulary
     calibration: Calibration | None
@@ -61,6 +62,12 @@ class ModelSpec:
     def local_files(self) -> list[Path]:
         head = [self.output.weights] if isinstance(self.output, Head) and self.output.folder else []
         return head + ([self.folder] if self.checkpoint.revision is None else [])
+
+    def fetch(self) -> Path:
+        """The checkpoint's folder on this machine. The Hub's cache lets one worker download it,
+        while the node's others wait."""
+        is_here = all(file.exists() for file in self.files)
+        return self.folder if is_here else self.checkpoint.weight_files()[0].parent
 
     def describe(self) -> dict[str, Any]:
         checkpoint = {"checkpoint": self.checkpoint.name, "revision": self.checkpoint.revision}
@@ -88,6 +95,7 @@ def resolve_model(name: str | Path | None, calibration: str | Path | None = None
         id=model_id,
         checkpoint=checkpoint,
         folder=files[0].parent,
+        files=[*files, *files[0].parent.glob("*.json")],
         weight_bytes=_weight_bytes(files),
         output=output,
         calibration=Calibration.load(Path(calibration), model_id) if calibration else None,

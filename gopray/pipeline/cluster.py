@@ -1,12 +1,10 @@
 """Connect to a Ray cluster, or start a private one on loopback."""
 
-import importlib
 import logging
 import os
 import secrets
 import sys
 import tempfile
-import threading
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -29,10 +27,22 @@ LOCAL_SETTINGS = {
 }
 PRIVATE: dict[str, Any] = {
     "include_dashboard": False,
-    "_system_config": {"preload_python_modules": ["gopray.quick_start"]},
+    "_system_config": {
+        "preload_python_modules": ["gopray.quick_start"],
+        # After its default second, each task would pay for a new process and its imports.
+        "idle_worker_killing_time_threshold_ms": 600_000,
+        # Only the dashboard would show these.
+        "enable_metrics_collection": False,
+        "task_events_report_interval_ms": 0,
+        "event_stats": False,
+    },
 }
 # Ray keeps the first token that a process reads, so all its sessions share one.
 LOCAL_TOKEN = secrets.token_hex(32)
+
+
+class RayFault(GoprayError):
+    """Ray itself lost something, such as data that only a preempted node had."""
 
 
 @contextmanager
@@ -57,8 +67,6 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
         warnings.filterwarnings("ignore", module="ray")
         try:
             if address is None:
-                # Ray starts its servers one after another, which leaves time for this.
-                threading.Thread(target=importlib.import_module, args=["ray.data"]).start()
                 cpus = cpus or joblib.cpu_count(only_physical_cores=True)
                 with patch.dict(os.environ, HOME=_mirror_home(Path(scratch))):
                     ray.init("local", num_cpus=cpus, **PRIVATE, **quiet)
@@ -105,4 +113,5 @@ def stage_error(error: BaseException) -> GoprayError:
         # Ray's notes are advice on its own settings.
         error.__notes__ = []
         return error
-    return GoprayError(f"the job failed with {type(error).__name__}: {first_line(error)}")
+    kind = RayFault if type(error).__module__ == "ray.exceptions" else GoprayError
+    return kind(f"the job failed with {type(error).__name__}: {first_line(error)}")

@@ -26,7 +26,7 @@ REMOTE_READERS = 4
 
 TYPICAL_ROW_SECONDS = 5
 # Each actor gets many parcels, so that all end together, and a GPU's fill its batches.
-PARCELS_PER_ACTOR = 48
+PARCELS_PER_ACTOR = 24
 PARCEL_SECONDS = {"cpu": (16, 120), "gpu": (300, 1200)}
 # A part is what a crash can lose: a share of a small job, or about a minute of a large one's work.
 LEAST_PARTS = 32

@@ -28,8 +28,8 @@ VERDICT_S = 12
 LOOK_S, ASK_S = 1.0, 20.0
 # Starting a round costs every actor its loading time.
 GROWTH = 1.25
-# Ray restarts lost actors where there is room. This long without a part, there was none.
-PATIENCE_S = 20.0
+# Ray restarts lost actors where there is room. When parts stop coming, there was none.
+LEAST_PATIENCE_S = 20.0
 
 
 class Outgrown(Exception):
@@ -40,7 +40,8 @@ class Scaling:
     def __init__(self, work: Callable[[], Work], tell: Callable[[str], None]) -> None:
         self.work, self.tell = work, tell
         self.requests: list[Any] = []
-        self.asked = self.looked = self.progressed = -math.inf
+        self.nodes: dict[str, dict[str, float]] = {}
+        self.asked = self.looked = -math.inf
         self.has_autoscaler = bool(is_autoscaler_v2())
         self.is_first_round = True
 
@@ -63,13 +64,15 @@ class Scaling:
                 told = True
                 self.tell(f"Waiting for the cluster to start a {'GPU ' * bool(needed)}worker")
             time.sleep(LOOK_S)
-        self.is_first_round, self.round_work = False, self.work()
-        self.pools = size_pools(list(self.nodes.values()), self.round_work)
+        self.is_first_round = False
+        self.pools = size_pools(list(self.nodes.values()), self.work())
         self.members, self.lost_at = set(self.nodes), math.inf
+        self.progressed, self.patience = time.monotonic(), LEAST_PATIENCE_S
         return self.pools
 
     def note_progress(self) -> None:
-        self.progressed = time.monotonic()
+        now = time.monotonic()
+        self.progressed, self.patience = now, max(self.patience, 2 * (now - self.progressed))
 
     def look(self) -> None:
         """Called often during a round. Raises `Outgrown`."""
@@ -80,7 +83,7 @@ class Scaling:
         self._ask()
         if not self.members <= self.nodes.keys():
             self.members, self.lost_at = self.members & self.nodes.keys(), now
-        if now - max(self.lost_at, self.progressed) > PATIENCE_S:
+        if now - max(self.lost_at, self.progressed) > self.patience:
             raise Outgrown
         if self.nodes.keys() - self.members and self._total("CPU") >= 1:
             now_fits = size_pools(list(self.nodes.values()), self.work())

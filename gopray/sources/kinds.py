@@ -89,11 +89,11 @@ def _folder_shards(folder: str, names: list[str], selection: Selection) -> Itera
     # Common Voice's validated.tsv repeats the rows of its splits.
     if lists := named(*METADATA) or named(*COMMON_VOICE_SPLITS, depth=0) or named("validated.tsv"):
         return tables(lists)
+    lists = [name for name in names if "/" not in name and suffix(name) in MANIFEST_SUFFIXES]
+    if lists := [name for name in lists if stem(name).lower() == "manifest"]:
+        return tables(lists[:1])
     if shards := recording_shards(folder, names, selection):
         return shards
     if files := [name for name in names if suffix(name) == ".parquet"]:
         return parquet_shards([(f"{folder}/{own}", split_in_name(own)) for own in files], selection)
-    lists = [name for name in names if "/" not in name and suffix(name) in MANIFEST_SUFFIXES]
-    if lists := [name for name in lists if stem(name).lower() == "manifest"]:
-        return tables(lists[:1])
     raise GoprayError(f"cannot tell what {folder} holds; a source is {KINDS}")

@@ -105,14 +105,17 @@ def test_the_default_precision_gives_float32s_scores(learner_rows, default_spec,
 
 
 def test_a_checkpoint_that_integers_would_damage_runs_in_float32(tiny_xlsr, waveforms, tmp_path):
-    """One channel dwarfs the rest, and the next layer ignores it."""
+    """Two channels dwarf the rest, and cancel in the next layer."""
     folder = shutil.copytree(tiny_xlsr, tmp_path / "spiky")
     weights, layer = (
         safetensors.torch.load_file(folder / "model.safetensors"),
         "wav2vec2.encoder.layers.0",
     )
-    weights[f"{layer}.final_layer_norm.bias"][0] = 1e4
-    weights[f"{layer}.feed_forward.intermediate_dense.weight"][:, 0] = 0
+    for name in ("intermediate_dense.weight", "intermediate_dense.bias"):
+        weights[f"{layer}.feed_forward.{name}"][:2] = (
+            300 * weights[f"{layer}.feed_forward.{name}"][2]
+        )
+    weights[f"{layer}.feed_forward.output_dense.weight"][:, :2] = torch.tensor([1.0, -1.0])
     safetensors.torch.save_file(weights, folder / "model.safetensors", {"format": "pt"})
 
     def change(folder):

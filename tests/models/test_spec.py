@@ -1,10 +1,20 @@
 import json
+import os
+import pickle
 import shutil
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
 
 import pytest
 
 from gopray.errors import GoprayError
+from gopray.models.hub import Checkpoint
 from gopray.models.spec import DEFAULT_MODEL, resolve_model
+from tests.sources.fake_hub import NAME, commit, fake_hub
 
 
 def test_the_default_ships_small_with_its_recipe_and_calibration(default_spec):
@@ -50,3 +60,20 @@ def test_a_model_from_a_later_release_is_refused(tmp_path):
     path.write_text(json.dumps(json.loads(path.read_bytes()) | {"format_version": 99}))
     with pytest.raises(GoprayError, match="format version 99"):
         resolve_model(str(path.parent))
+
+
+def test_a_nodes_workers_download_the_weights_once(tiny_xlsr, tmp_path):
+    files = {path.name: path.read_bytes() for path in tiny_xlsr.iterdir()}
+    spec = replace(resolve_model(tiny_xlsr), checkpoint=Checkpoint(NAME, commit("main")))
+    (tmp_path / "spec").write_bytes(pickle.dumps(replace(spec, files=[tmp_path / "elsewhere"])))
+    fetch = "import pickle, sys; print(pickle.load(open(sys.argv[1], 'rb')).fetch())"
+
+    with fake_hub({"main": files}) as (address, sent):
+        node = os.environ | {"HF_ENDPOINT": address, "HF_HUB_CACHE": str(tmp_path / "cache")}
+        work = partial(subprocess.check_output, env=node, text=True)
+        with ThreadPoolExecutor(3) as workers:
+            folders = set(workers.map(work, [[sys.executable, "-c", fetch, tmp_path / "spec"]] * 3))
+
+    (folder,) = folders
+    assert Path(folder.strip(), "model.safetensors").read_bytes() == files["model.safetensors"]
+    assert [path for path, _ in sent].count("model.safetensors") == 1

@@ -1,4 +1,4 @@
-"""A loopback server that answers like the Hugging Face Hub, for one dataset."""
+"""A loopback server that answers like the Hugging Face Hub, for one dataset or model."""
 
 import hashlib
 import json
@@ -11,7 +11,7 @@ from urllib.parse import unquote, urlsplit
 
 NAME = "owner/speech"
 ROUTE = re.compile(
-    rf"/(?:api/)?datasets/{NAME}(?:/(revision|tree|resolve|paths-info)/([^/]+)/?(.*))?"
+    rf"/(?:api/)?(?:datasets/|models/)?{NAME}(?:/(revision|tree|resolve|paths-info)/([^/]+)/?(.*))?"
 )
 
 
