@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from ctc_segmentation import CtcSegmentationParameters, ctc_segmentation, prepare_token_list
 from scipy.special import log_softmax
 
 FRAME_S = 0.02
@@ -12,6 +11,9 @@ ALPHA = 0.5
 
 def phone_rows(name: str, logits: np.ndarray, token_text: str) -> list[dict[str, Any]]:
     """The forced alignment, and the five logit GOPs of Parikh et al. for each phone."""
+    # Here, so that the peer's model can be timed where this is not installed.
+    from ctc_segmentation import CtcSegmentationParameters, ctc_segmentation, prepare_token_list
+
     tokens, log_probs = np.array(token_text.split(), np.int64), log_softmax(logits, axis=1)
     settings = CtcSegmentationParameters(
         char_list=[str(token) for token in range(logits.shape[1])], index_duration=FRAME_S

@@ -61,13 +61,15 @@ class IntegerProduct:
 class FittedProduct:
     """Its first input is answered in float32, and is the example for the integers after it."""
 
+    product: Callable[[Tensor], Tensor]
+
     def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool) -> None:
         def fit(frames: Tensor) -> Tensor:
             self.product = IntegerProduct(weight, bias, with_gelu, frames)
             exact = F.linear(frames, weight, bias)
             return F.gelu(exact) if with_gelu else exact
 
-        self.product: Callable[[Tensor], Tensor] = fit
+        self.product = fit
 
     def __call__(self, frames: Tensor) -> Tensor:
         return self.product(frames)
