@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from gopray.errors import GoprayError
+from gopray.sources.shard import SHARD_ROWS
 
 Nodes = Sequence[Mapping[str, float]]
 
@@ -20,7 +21,7 @@ ACTOR_OVERHEAD_BYTES = 1 << 30
 ACTORS_PER_GPU = 4
 # What the other stages need to keep up with a GPU: see the sizing table in docs/cluster.md.
 CORES_PER_GPU = 16
-CORES_PER_READER = 32
+CORES_PER_READER, CORES_PER_WRITER, GPUS_PER_WRITER = 32, 512, 4
 # A reader of remote files mostly waits.
 REMOTE_READERS = 4
 
@@ -97,12 +98,12 @@ def size_pools(nodes: Nodes, work: Work, free_cpus: int = 0) -> Pools:
         actors = gpus * max(min(int(room), work.actors_per_gpu, wanted // gpus), 1)
         spare = min(cpus, gpus * CORES_PER_GPU, wanted * 4) - actors
         scorers, readers = max(spare // 2, 1), max(spare - spare // 2, 1)
-        writers, acoustic_cpus = math.ceil(gpus / 4), 0.0
+        writers, acoustic_cpus = math.ceil(gpus / GPUS_PER_WRITER), 0.0
     else:
         actors, threads = _share_cores(nodes, wanted, actor_bytes)
         scorers, readers = 0, math.ceil(cpus / CORES_PER_READER)
-        writers, acoustic_cpus = math.ceil(cpus / 512), MODEL_SHARE * threads
-    readers = min(readers * waiting, math.ceil(work.rows / 512))
+        writers, acoustic_cpus = math.ceil(cpus / CORES_PER_WRITER), MODEL_SHARE * threads
+    readers = min(readers * waiting, math.ceil(work.rows / SHARD_ROWS))
     light_cpus = (cpus - actors * acoustic_cpus) / (2 * (readers + scorers + writers))
     share = max(cpus - free_cpus, 0) / cpus
     reserved = (

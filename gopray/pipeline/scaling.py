@@ -18,6 +18,7 @@ from ray.experimental.internal_kv import internal_kv_get_gcs_client
 from gopray.errors import GoprayError
 from gopray.pipeline.cluster import alive_nodes
 from gopray.pipeline.pools import CORES_PER_GPU, Pools, Work, size_pools
+from gopray.sources.shard import SHARD_ROWS
 
 # Less work than this is over before a new node has started.
 ROWS_PER_NEW_GPU, ROWS_PER_NEW_CORE = 100_000, 2000
@@ -87,9 +88,8 @@ class Scaling:
             raise Outgrown
         if self.nodes.keys() - self.members and self._total("CPU") >= 1:
             now_fits = size_pools(list(self.nodes.values()), self.work())
-            if now_fits.gpus > self.pools.gpus == 0 or _size(now_fits) >= GROWTH * _size(
-                self.pools
-            ):
+            has_first_gpu = now_fits.gpus > 0 and self.pools.gpus == 0
+            if has_first_gpu or _size(now_fits) >= GROWTH * _size(self.pools):
                 raise Outgrown
 
     def withdraw(self) -> None:
@@ -113,9 +113,8 @@ class Scaling:
         else:
             cores = max(min(work.rows // ROWS_PER_NEW_CORE, MOST_CORES), 1)
         shapes = [{"num_cpus": 0, "num_gpus": 1}] * (gpus - self._total("GPU"))
-        shapes += [{"num_cpus": 1}] * min(
-            min(cores, work.rows // 512 + 1) - self._total("CPU"), MOST_CORES
-        )
+        missing_cores = min(cores, work.rows // SHARD_ROWS + 1) - self._total("CPU")
+        shapes += [{"num_cpus": 1}] * min(missing_cores, MOST_CORES)
         self.withdraw()
         elsewhere = {"ray.io/node-id": f"!in({','.join(self.nodes)})"}
         task = ray.remote(_arrive)

@@ -104,6 +104,17 @@ def test_the_default_precision_gives_float32s_scores(learner_rows, default_spec,
         assert np.corrcoef(found[name], expected[name])[0, 1] > 0.99
 
 
+def test_a_clips_logits_depend_on_neither_its_batch_nor_the_threads(default_model, waveforms):
+    expected, threads = default_model(waveforms), torch.get_num_threads()
+    torch.set_num_threads(3)
+    try:
+        found = [default_model([waveform])[0] for waveform in waveforms]
+    finally:
+        torch.set_num_threads(threads)
+    for alone, together in zip(found, expected, strict=True):
+        np.testing.assert_allclose(alone.logits, together.logits, atol=2e-3)
+
+
 def test_a_checkpoint_that_integers_would_damage_runs_in_float32(tiny_xlsr, waveforms, tmp_path):
     """Two channels dwarf the rest, and cancel in the next layer."""
     folder = shutil.copytree(tiny_xlsr, tmp_path / "spiky")

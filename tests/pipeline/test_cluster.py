@@ -82,7 +82,7 @@ def start(cluster, corpus):
     """Start the job, and wait for its first part."""
     jobs = []
 
-    def begin(run):
+    def begin(run, corpus=corpus):
         command = [sys.executable, "-m", "gopray", *map(str, arguments(cluster, corpus, run))]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
         # A shell's background jobs inherit a deaf ear for Ctrl-C.
@@ -231,10 +231,22 @@ def test_gpus_that_will_never_come_are_refused(cluster, corpus, tmp_path):
 
 
 def test_a_lost_node_loses_nothing(cluster, start, undisturbed, tmp_path):
-    """No other node has room for its actor. Last, since it leaves the cluster smaller."""
+    """No other node has room for its actor. It leaves the cluster with one worker."""
     job = start(tmp_path)
+    wait_until(lambda: len(list(tmp_path.glob("utterances/*.parquet"))) >= 3)
     cluster.kill_last_node()
-    assert len(read_table(tmp_path, "utterances")) < ROWS - 12
+    assert len(read_table(tmp_path, "utterances")) < ROWS - 1
 
     assert job.wait(300) == 0, job.stderr.read()
     assert_same_run(tmp_path, undisturbed)
+
+
+def test_the_pools_grow_when_a_node_joins(cluster, start, tmp_path):
+    job = start(tmp_path / "run", write_corpus(tmp_path, 240))
+    cluster.add_node(num_cpus=2)
+
+    assert job.wait(300) == 0, job.stderr.read()
+    assert "The cluster has changed" in job.stderr.read()
+    assert json.loads((tmp_path / "run/run.json").read_text())["pools"]["acoustic_actors"] >= 3
+    rows = [read_table(tmp_path / "run", name)["input_row"] for name in ("utterances", "rejects")]
+    assert sorted(row for own in rows for row in own.to_pylist()) == list(range(240))
