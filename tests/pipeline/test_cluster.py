@@ -48,6 +48,8 @@ sys.exit(main(sys.argv[1:]))
 @pytest.fixture(scope="module")
 def cluster(tmp_path_factory, default_spec):
     head = {"include_dashboard": True, "dashboard_port": DASHBOARD_PORT}
+    # Another Ray on this machine may hold the usual one.
+    head["dashboard_agent_listen_port"] = free_port()
     with loopback_cluster(tmp_path_factory.mktemp("home"), **head) as running:
         running.add_node(num_cpus=1)
         running.add_node(num_cpus=1)
@@ -66,13 +68,17 @@ def undisturbed(cluster, corpus, tmp_path_factory):
     ray = Path(sys.executable).with_name("ray")
     submit = [ray, "job", "submit", "--address", f"http://127.0.0.1:{DASHBOARD_PORT}"]
     job = [sys.executable, "score.py", corpus, "--out", run]
-    result = subprocess.run(
-        [*submit, "--working-dir", ROOT / "jobs", "--", *job],
-        env=os.environ | cluster.environment,
-        capture_output=True,
-        text=True,
-        timeout=300,
-    )
+    # On a busy machine, the agent that starts jobs comes up late.
+    for _ in range(6):
+        result = subprocess.run(
+            [*submit, "--working-dir", ROOT / "jobs", "--", *job],
+            env=os.environ | cluster.environment,
+            capture_output=True,
+            text=True,
+            timeout=300,
+        )
+        if "No available agent" not in result.stderr:
+            break
     assert "The bottleneck was acoustic" in result.stdout, result.stdout + result.stderr
     return run
 
