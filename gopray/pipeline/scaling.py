@@ -1,6 +1,6 @@
 """Ask the autoscaler for nodes, and tell when the pools no longer fit the cluster.
 
-Ray Data leaves a lost actor's work waiting until a node comes that can restart it. So a job runs
+A lost actor's work may wait until a node comes that can restart it. So a job runs
 in rounds, each with pools that fit the nodes of the moment.
 """
 
