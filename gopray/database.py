@@ -24,6 +24,8 @@ Connection = duckdb.DuckDBPyConnection
 SQL_FOLDER = next(
     folder / "sql" for folder in Path(__file__).parents[:2] if (folder / "sql").is_dir()
 )
+# These scripts load in a tenth of the time of all.
+TABLES_ALONE = "00_*"
 
 
 def _connect() -> Connection:
@@ -44,8 +46,8 @@ def _in_one_line() -> Iterator[None]:
         raise GoprayError(" ".join(lines.split()) or first_line(error)) from error
 
 
-def _load_scripts(connection: Connection, skip: str | None = None) -> None:
-    for path in sorted(SQL_FOLDER.glob("*.sql")):
+def _load_scripts(connection: Connection, scripts: str = "*", skip: str | None = None) -> None:
+    for path in sorted(SQL_FOLDER.glob(f"{scripts}.sql")):
         if path.name != skip:
             connection.execute(path.read_text(encoding="utf-8"))
 
@@ -62,18 +64,18 @@ def run_pattern(connection: Connection, run: Run) -> str:
     return glob.escape(run.folder)
 
 
-def connect_to_run(run: Run) -> Connection:
+def connect_to_run(run: Run, scripts: str = "*") -> Connection:
     run.check_readable()
     connection = _connect()
     with _in_one_line():
         connection.execute("SET VARIABLE run = ?", [run_pattern(connection, run)])
-        _load_scripts(connection)
+        _load_scripts(connection, scripts)
     return connection
 
 
 @contextmanager
-def open_run(run: Run) -> Iterator[Connection]:
-    with _in_one_line(), connect_to_run(run) as connection:
+def open_run(run: Run, scripts: str = "*") -> Iterator[Connection]:
+    with _in_one_line(), connect_to_run(run, scripts) as connection:
         yield connection
 
 

@@ -24,13 +24,15 @@ INPUTS = (
 OUTPUTS = ("reason", "detail", "duration_s", "narrowband", "words", "phones")
 
 
-def prepare(batch: pa.Table, pronouncer: Pronouncer) -> Iterator[pa.Table]:
+def prepare(
+    batch: pa.Table, pronouncer: Pronouncer, part_seconds: float = PART_SECONDS
+) -> Iterator[pa.Table]:
     """`SOURCE` rows to `PREPARED` rows."""
     rows, seconds = [], 0.0
     for number, record in enumerate(batch.select(INPUTS).to_pylist(), start=1):
         rows.append(_prepare_row(record, pronouncer))
         seconds += rows[-1].get("duration_s", 0)
-        if seconds > PART_SECONDS or number == len(batch):
+        if seconds > part_seconds or number == len(batch):
             columns: dict[str, Any] = {name: [row.get(name) for row in rows] for name in OUTPUTS}
             nothing = np.empty(0, np.float32)
             columns["samples"] = to_lists([row.get("samples", nothing) for row in rows])

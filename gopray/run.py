@@ -98,6 +98,11 @@ class Run:
             else:
                 remove(f"{self.work}/{part}.{name}")
 
+    def complete_tables(self) -> None:
+        """A job stopped while it published its only part may have left a table with no file."""
+        missing = (name for name in TABLES if not self.parts([name]))
+        self.write_part({name: TABLES[name].empty_table() for name in missing}, "part-empty")
+
     def remove_part(self, part: str) -> None:
         for name in reversed(TABLES):
             remove(self.part_path(name, part))

@@ -9,6 +9,7 @@ from pathlib import Path
 import joblib
 from timing import timed
 
+import gopray.own_process  # noqa: F401
 from gopray.prepare import prepare_all
 from gopray.run import Run
 from gopray.sources.corpus import plan_reads

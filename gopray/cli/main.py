@@ -12,7 +12,7 @@ from gopray.errors import GoprayError
 
 def main(arguments: Sequence[str] | None = None) -> int:
     options = build_parser().parse_args(arguments)
-    importlib.import_module("gopray.quick_start")
+    importlib.import_module("gopray.own_process")
     os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
     os.environ.setdefault("HF_HUB_VERBOSITY", "error")
     try:

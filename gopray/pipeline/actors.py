@@ -1,5 +1,6 @@
 """The pools of actors. Import this only once Ray is connected."""
 
+import importlib
 import time
 from collections.abc import Callable, Mapping
 from functools import partial
@@ -24,6 +25,7 @@ class StageActor:
         self.crashes, self.error = crashes, None
         try:
             with crashes.bounded(f"load {ray.get_runtime_context().get_actor_id()}", "the model"):
+                importlib.import_module("gopray.own_process")
                 import torch
 
                 torch.set_num_threads(threads)

@@ -7,7 +7,7 @@ import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -15,6 +15,7 @@ from unittest.mock import patch
 import joblib
 
 from gopray.errors import GoprayError, first_line
+from gopray.pipeline.slim import without_daemons, without_helper_actors
 
 # Ray reads these as it is imported, and its own processes inherit them.
 LOCAL_SETTINGS = {
@@ -28,13 +29,23 @@ LOCAL_SETTINGS = {
 PRIVATE: dict[str, Any] = {
     "include_dashboard": False,
     "_system_config": {
-        "preload_python_modules": ["gopray.quick_start"],
+        "preload_python_modules": ["gopray.own_process"],
         # After its default second, each task would pay for a new process and its imports.
         "idle_worker_killing_time_threshold_ms": 600_000,
         # Only the dashboard would show these.
         "enable_metrics_collection": False,
         "task_events_report_interval_ms": 0,
         "event_stats": False,
+        "debug_dump_period_milliseconds": 0,
+        "ray_events_report_interval_ms": 60_000,
+        "io_context_event_loop_lag_collection_interval_ms": -1,
+        # Only other nodes and an autoscaler would hear these.
+        "raylet_report_resources_period_milliseconds": 1000,
+        "gcs_pull_resource_loads_period_milliseconds": 60_000,
+        "report_worker_backlog_interval_ms": 60_000,
+        # A process that comes just before its node would wait a whole second.
+        "raylet_client_connect_timeout_milliseconds": 100,
+        "raylet_client_num_connect_attempts": 100,
     },
 }
 # Ray keeps the first token that a process reads, so all its sessions share one.
@@ -46,8 +57,13 @@ class RayFault(GoprayError):
 
 
 @contextmanager
-def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
-    """Ray must be imported only inside this block. A program's own connection is left open."""
+def ray_session(
+    address: str | None, cpus: int | None = None, has_environments: bool = False
+) -> Iterator[None]:
+    """Ray must be imported only inside this block. A program's own connection is left open.
+
+    Only with `has_environments` may workers ask for a runtime environment, as Ray Train's do.
+    """
     if "ray" in sys.modules and sys.modules["ray"].is_initialized():
         if address or cpus:
             raise GoprayError("Ray is already connected; leave address and cpus out")
@@ -63,13 +79,18 @@ def ray_session(address: str | None, cpus: int | None = None) -> Iterator[None]:
     import ray
 
     quiet: dict[str, Any] = {"logging_level": logging.CRITICAL, "log_to_driver": False}
-    with warnings.catch_warnings(), tempfile.TemporaryDirectory(prefix="gopray-") as scratch:
+    with warnings.catch_warnings(), ExitStack() as stack:
         warnings.filterwarnings("ignore", module="ray")
         try:
             if address is None:
                 cpus = cpus or joblib.cpu_count(only_physical_cores=True)
-                with patch.dict(os.environ, HOME=_mirror_home(Path(scratch))):
+                scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="gopray-"))
+                with (
+                    patch.dict(os.environ, HOME=_mirror_home(Path(scratch))),
+                    without_daemons(has_environments),
+                ):
                     ray.init("local", num_cpus=cpus, **PRIVATE, **quiet)
+                stack.enter_context(without_helper_actors())
             else:
                 try:
                     ray.init(address, **quiet)

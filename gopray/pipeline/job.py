@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from gopray import __version__
-from gopray.database import fetch, open_run
+from gopray.database import TABLES_ALONE, fetch, open_run
 from gopray.duplicate_ids import rename_duplicate_ids
 from gopray.errors import GoprayError
 from gopray.pipeline.cluster import ray_session
@@ -45,6 +45,7 @@ def score_corpus(
 ) -> Run:
     """`on_progress` hears the number of rows done, and of rows in all. `tell` hears other news."""
     started, run = time.monotonic(), Run(job.out)
+    # Before the planning, which may take minutes.
     if not run.has_record():
         check_is_new(run.name)
     reads, inputs = stamp_reads(plan_reads(job.sources, job.selection))
@@ -65,8 +66,9 @@ def score_corpus(
                     from gopray.pipeline.rounds import score_in_rounds
 
                     score_in_rounds(reads, left, stages, job.gpus, ledger, tell)
+            run.complete_tables()
             renamed = rename_duplicate_ids(run)
-            with open_run(run) as connection:
+            with open_run(run, TABLES_ALONE) as connection:
                 (totals,) = fetch(connection, TOTALS)
             lock.clear()
             ledger.save(finished=True, renamed_ids=renamed, **totals)

@@ -22,6 +22,8 @@ ACTORS_PER_GPU = 4
 # What the other stages need to keep up with a GPU: see the sizing table in docs/cluster.md.
 CORES_PER_GPU = 16
 CORES_PER_READER, CORES_PER_WRITER, GPUS_PER_WRITER = 32, 512, 4
+# The driver keeps up with this many, and saves starting a writer.
+CORES_PER_DRIVER = 32
 # A reader of remote files mostly waits.
 REMOTE_READERS = 4
 
@@ -30,7 +32,7 @@ TYPICAL_ROW_SECONDS = 5
 PARCELS_PER_ACTOR = 24
 PARCEL_SECONDS = {"cpu": (16, 120), "gpu": (300, 1200)}
 # A part is what a crash can lose: a share of a small job, or about a minute of a large one's work.
-LEAST_PARTS = 32
+LEAST_PARTS = 16
 PART_SECONDS_PER_ACTOR = {"cpu": 3000, "gpu": 75_000}
 LONGEST_PART_SECONDS = 50 * 3600
 
@@ -53,6 +55,7 @@ class Pools:
     threads_each: int
     # Without a GPU there are none, and the acoustic actors score too.
     scorers: int
+    # On a few cores there are none, and the driver writes.
     writers: int
     parcel_seconds: int
     parcels_per_part: int
@@ -74,7 +77,7 @@ class Pools:
             "prepare": self.readers,
             "acoustic": self.acoustic_actors,
             "score": self.scorers or self.acoustic_actors,
-            "write": self.writers,
+            "write": self.writers or 1,
         }
 
 
@@ -102,7 +105,8 @@ def size_pools(nodes: Nodes, work: Work, free_cpus: int = 0) -> Pools:
     else:
         actors, threads = _share_cores(nodes, wanted, actor_bytes)
         scorers, readers = 0, math.ceil(cpus / CORES_PER_READER)
-        writers, acoustic_cpus = math.ceil(cpus / CORES_PER_WRITER), MODEL_SHARE * threads
+        writers = math.ceil(cpus / CORES_PER_WRITER) if cpus > CORES_PER_DRIVER else 0
+        acoustic_cpus = MODEL_SHARE * threads
     readers = min(readers * waiting, math.ceil(work.rows / SHARD_ROWS))
     light_cpus = (cpus - actors * acoustic_cpus) / (2 * (readers + scorers + writers))
     share = max(cpus - free_cpus, 0) / cpus

@@ -1,20 +1,28 @@
 """One round of a job, as a Ray Data pipeline. Import this only inside `ray_session`."""
 
 import logging
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from functools import partial
-from typing import Any, ClassVar
+from types import SimpleNamespace
+from typing import Any
 
 import pyarrow as pa
 import ray
-from ray.data import DataContext, Datasource, ExecutionResources, ReadTask, TaskPoolStrategy
-from ray.data._internal.execution.execution_callback import ExecutionCallback
+from ray.data import (
+    DataContext,
+    Dataset,
+    Datasource,
+    ExecutionResources,
+    ReadTask,
+    TaskPoolStrategy,
+)
 from ray.data.block import BlockMetadata
 
 from gopray.pipeline.actors import through_actors
 from gopray.pipeline.cluster import stage_error
 from gopray.pipeline.crashes import Crashes
 from gopray.pipeline.pools import Pools
+from gopray.pipeline.watch import Watch
 from gopray.pipeline.workers import for_writing, read_parcels, write_part
 from gopray.run import Run
 from gopray.sources.corpus import Read
@@ -39,20 +47,6 @@ class Parcels(Datasource):
         return [ReadTask(task, BlockMetadata(None, None, None, None)) for task in self.tasks]
 
 
-class Watch(ExecutionCallback):
-    """Ray's hook into a running pipeline. Ray makes the instances, and sends workers the class."""
-
-    looks: ClassVar[dict[str, Callable[[], None]]] = {}
-    executors: ClassVar[dict[str, Any]] = {}
-
-    def before_execution_starts(self, executor: Any) -> None:
-        self.round = executor._data_context.get_config("round")
-        self.executors[self.round] = executor
-
-    def on_execution_step(self, executor: Any) -> None:
-        self.looks.get(self.round, lambda: None)()
-
-
 def stream_parts(
     reads: list[Read],
     stages: Stages,
@@ -69,25 +63,16 @@ def stream_parts(
     Watch.looks[crashes.prefix] = look
     # A program that calls us keeps its own settings.
     with DataContext.current(_context(pools, crashes.prefix)):
-        light: dict[str, Any] = {"num_cpus": pools.light_cpus}
         parcels = ray.data.read_datasource(
             Parcels(list(tasks)),
             override_num_blocks=len(reads),
             compute=TaskPoolStrategy(size=pools.readers),
-            **light,
+            num_cpus=pools.light_cpus,
         )
-        parts = through_actors(parcels, stages, pools, crashes, for_writing).map_batches(
-            partial(write_part, run, lock_place),
-            batch_size=pools.parcels_per_part,
-            batch_format="pyarrow",
-            compute=TaskPoolStrategy(size=pools.writers),
-            **light,
-        )
+        scored = through_actors(parcels, stages, pools, crashes, for_writing)
         try:
-            for batch in parts.iter_batches(
-                batch_size=None, batch_format="pyarrow", prefetch_batches=0
-            ):
-                yield from pa.table(batch).to_pylist()
+            for batch in _written(scored, partial(write_part, run, lock_place), pools):
+                yield from batch.to_pylist()
         except ray.exceptions.RayError as error:
             raise stage_error(error) from error
         finally:
@@ -95,6 +80,17 @@ def stream_parts(
             if executor := Watch.executors.pop(crashes.prefix, None):
                 executor.shutdown(force=True)
             crashes.clear()
+
+
+def _written(
+    scored: Dataset, write: Callable[[pa.Table], pa.Table], pools: Pools
+) -> Iterable[pa.Table]:
+    how: dict[str, Any] = {"batch_size": pools.parcels_per_part, "batch_format": "pyarrow"}
+    if not pools.writers:
+        return map(write, scored.iter_batches(prefetch_batches=0, **how))
+    writers = TaskPoolStrategy(size=pools.writers)
+    parts = scored.map_batches(write, compute=writers, num_cpus=pools.light_cpus, **how)
+    return parts.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0)
 
 
 def _context(pools: Pools, name: str) -> DataContext:
@@ -105,12 +101,16 @@ def _context(pools: Pools, name: str) -> DataContext:
     context.target_max_block_size = 1
     # Left alone, the readers would run ahead until they had filled a third of the memory.
     workers = pools.readers + pools.acoustic_actors + pools.scorers
-    parcel_bytes = SAMPLE_BYTES * workers + TABLE_BYTES * pools.parcels_per_part * pools.writers
+    waiting = pools.parcels_per_part * pools.workers["write"]
+    parcel_bytes = SAMPLE_BYTES * workers + TABLE_BYTES * waiting
     most_bytes = PARCELS_IN_FLIGHT_EACH * pools.parcel_seconds * parcel_bytes
     if most_bytes < ray.cluster_resources()["object_store_memory"] / 2:
         limits = ExecutionResources.for_limits(object_store_memory=most_bytes)
         context.execution_options.resource_limits = limits
     context.raise_original_map_exception = True
+    # These two feed only Ray's logs, and every worker would pay for them.
+    context.memory_usage_poll_interval_s = None
+    context.issue_detectors_config = SimpleNamespace(detectors=[])  # type: ignore[assignment]
     context.enable_progress_bars = False
     context.print_on_execution_start = False
     return context

@@ -22,13 +22,15 @@ from gopray.sources.corpus import Read
 from gopray.text.reference import Pronouncer
 
 UNREAD = pa.array([Reason.MISSING_AUDIO, Reason.BAD_TEXT, Reason.BAD_LABELS])
+# So little at a time that the same memory serves again, and the model can start at once.
+PREPARED_SECONDS = 60
 
 
 def prepared_rows(
     batches: Iterable[pa.Table], pronouncer: Pronouncer, crashes: Crashes
 ) -> Iterator[pa.Table]:
     def step(rows: pa.Table) -> Iterator[dict[str, pa.Table]]:
-        return ({ROWS: part} for part in prepare(rows, pronouncer))
+        return ({ROWS: part} for part in prepare(rows, pronouncer, PREPARED_SECONDS))
 
     return (own[ROWS] for batch in batches for own in crashes.isolating("prepare", step, batch))
 

@@ -55,7 +55,7 @@ class Board:
 
 
 def run_on_ray(address: str | None, cpus: int | None, phases: Phases, work: Path, say: Say) -> None:
-    with ray_session(address, cpus):
+    with ray_session(address, cpus, has_environments=True):
         import ray
         from ray import train
         from ray.train.v2.api.data_parallel_trainer import DataParallelTrainer

@@ -111,6 +111,12 @@ def test_a_run_with_no_row_left_is_finished_without_ray(begun, tmp_path):
     assert json.loads((tmp_path / "run/run.json").read_text())["finished"]
 
 
+def test_a_run_that_was_stopped_before_its_empty_file_is_finished(begun, tmp_path):
+    os.remove(tmp_path / "run/rejects/part-0.parquet")
+    assert main(begun) == 0
+    assert json.loads((tmp_path / "run/run.json").read_text())["rejected_rows"] == 0
+
+
 @pytest.mark.parametrize(
     ("options", "files", "cause"),
     [

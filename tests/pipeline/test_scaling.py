@@ -22,7 +22,7 @@ def test_a_job_starts_its_gpu_worker_and_refuses_more_than_may_start(tmp_path, d
     assert result.returncode == 0, result.stderr
     assert "Waiting for the cluster to start a GPU worker" in result.stderr
     pools = json.loads((tmp_path / "run/run.json").read_text())["pools"]
-    assert (pools["gpus"], pools["scorers"]) == (1, 1)
+    assert (pools["gpus"], pools["scorers"], pools["writers"]) == (1, 1, 1)
     assert len(read_table(tmp_path / "run", "utterances")) == 12
     edited = read_table(tmp_path / "run", "phones")["simulated_from"].to_pylist()
     assert set(edited) == {"DH", "TH", "AE", "EY", None}
