@@ -1,5 +1,6 @@
 """The pools of actors. Import this only once Ray is connected."""
 
+import gc
 import importlib
 import time
 from collections.abc import Callable, Mapping
@@ -30,6 +31,8 @@ class StageActor:
 
                 torch.set_num_threads(threads)
                 self.steps = {stage: build() for stage, build in builds.items()}
+                # Ray asks for collections, which need not walk the model and its libraries.
+                gc.freeze()
         except Exception as error:
             # Raised from here, Ray would answer it by restarting the actor.
             self.error = error
