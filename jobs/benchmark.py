@@ -20,6 +20,7 @@ from gopray.models.encoders import best_device
 from gopray.models.precision import scoring_precision
 from gopray.models.spec import resolve_model
 
+JOBS = ("script", "tuned", "gopray", "bare")
 STAGES = ("prepare", "acoustic", "score")
 
 
@@ -29,6 +30,9 @@ def main() -> None:
     add("sources", nargs="+", metavar="SOURCE", help="each gives an equal share of the audio")
     add("--minutes", type=float, nargs="+", default=[60], help="of audio; one or more sizes (60)")
     add("--script-minutes", type=float, default=math.inf, help="the most that the script is given")
+    add("--jobs", nargs="+", choices=JOBS, default=JOBS, help="to time (all)")
+    add("--models", nargs="+", choices=MODEL_GFLOP, default=MODEL_GFLOP, help="to time (both)")
+    add("--repeats", type=int, default=1, help="of each job; the median is shown (1)")
     options = parser.parse_args()
     device = best_device()
     # Downloading the default model is not part of the job.
@@ -42,29 +46,37 @@ def main() -> None:
         checkpoint, settings = write_random_checkpoint(f"{scratch}/xlsr"), None
         for minutes in options.minutes:
             clips = choose_clips(options.sources, minutes * 60)
-            if not settings:
+            if not settings and "tuned" in options.jobs:
                 settings = best_settings(checkpoint, device.type, [own["audio"] for own in clips])
                 print("The tuned peer uses", settings, flush=True)
             manifest = write_manifest(clips, f"{scratch}/manifest.csv")
             audio_s = sum(clip["seconds"] for clip in clips)
-            rows: Rows = []
-            for (job, model), command in commands(checkpoint, manifest, settings).items():
-                is_left_out = {
-                    "script": minutes > options.script_minutes,
-                    "bare": device.type != "cpu",
-                }
-                if not is_left_out.get(job):
-                    workers = 1 if job == "script" else cores
-                    row = {"job": job, "model": model, **run(command, scratch, workers)}
-                    row["x real time"] = audio_s / row["seconds"]
-                    rows.append(
-                        row | {"of matrix rate": row["x real time"] * MODEL_GFLOP[model] / peak}
-                    )
+            is_left_out = {"script": minutes > options.script_minutes, "bare": device.type != "cpu"}
+            chosen = {
+                (job, model): command
+                for (job, model), command in commands(checkpoint, manifest, settings).items()
+                if job in options.jobs and model in options.models and not is_left_out.get(job)
+            }
+            rows = median_runs(chosen, options.repeats, scratch, cores)
             peers = [row["seconds"] for row in rows if row["job"] in ("script", "tuned")]
             for row in rows:
-                row["x faster peer"] = min(peers) / row["seconds"]
+                row["x real time"] = audio_s / row["seconds"]
+                row["of matrix rate"] = row["x real time"] * MODEL_GFLOP[row["model"]] / peak
+                row["x faster peer"] = min(peers) / row["seconds"] if peers else None
             print(f"\n{len(clips):,} clips, {audio_s / 60:.1f} minutes of audio")
             print_table(rows)
+
+
+def median_runs(
+    chosen: dict[tuple[str, str], list[str]], repeats: int, scratch: str, cores: int
+) -> Rows:
+    """The jobs take turns, so that a machine whose speed drifts slows them alike."""
+    runs: dict[tuple[str, str], Rows] = {name: [] for name in chosen}
+    for (job, model), command in [*chosen.items()] * repeats:
+        row = run(command, scratch, 1 if job == "script" else cores)
+        print(f"{job}, {model}: {row['seconds']:.1f} s", flush=True)
+        runs[job, model].append({"job": job, "model": model, **row})
+    return [sorted(own, key=lambda row: row["seconds"])[repeats // 2] for own in runs.values()]
 
 
 def commands(
