@@ -14,8 +14,8 @@ gc.set_threshold(100_000)
 atexit.register(gc.freeze)
 
 # oneDNN and PyTorch keep compiled code for 1,024 shapes, in 600 MB, and few clips share a length.
-os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "96")
-os.environ.setdefault("LRU_CACHE_CAPACITY", "32")
+os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "192")
+os.environ.setdefault("LRU_CACHE_CAPACITY", "64")
 
 # Memory that goes back to the system after one clip must be cleared again for the next.
 os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")

@@ -9,7 +9,7 @@ from gopray.models.kernels import F32, LOG2_E, exp2, from_bfloat16, kernel, to_b
 from gopray.models.packing import Packing
 
 # The scores of this many pairs of frames stay in the processor's cache.
-PAIRS_AT_ONCE = 1 << 18
+PAIRS_AT_ONCE = 1 << 20
 # Keys are padded to whole vectors.
 LANES = 16
 

@@ -1,13 +1,8 @@
 """Convolutions over `[frames, channels]` tensors, in the layout that runs fastest."""
 
-from collections.abc import Callable
-
-import numpy as np
 import torch
 import torch.nn.functional as F
-from torch import Tensor, nn
-
-from gopray.models.kernels import F32, from_bfloat16, gelu, kernel, to_bfloat16
+from torch import Tensor
 
 TYPICAL_FRAMES = 512
 
@@ -49,33 +44,3 @@ class Convolution:
             inputs = _image(frames), self.weight, self.bias, *self.shape
             return torch.ops.mkldnn._convolution_pointwise(*inputs, "none", [], "")[0, :, 0].T
         return convolve(frames, self.weight, self.bias, self.stride, self.padding, self.groups)
-
-
-def norm_and_gelu(norm: nn.Module, dtype: torch.dtype) -> Callable[[Tensor], Tensor]:
-    """Between convolutions. In bfloat16 on a CPU it is one pass, since their outputs are long."""
-    if not (isinstance(norm, nn.LayerNorm) and norm.weight.is_cpu and dtype == torch.bfloat16):
-        return lambda frames: F.gelu(norm(frames))
-    weight, bias = norm.weight.float().numpy(), norm.bias.float().numpy()
-
-    def fused(frames: Tensor) -> Tensor:
-        bits = frames.bfloat16().contiguous().view(torch.int16)
-        _norm_and_gelu(bits.numpy(), weight, bias, norm.eps)
-        return bits.view(torch.bfloat16)
-
-    return fused
-
-
-@kernel
-def _norm_and_gelu(rows: np.ndarray, weight: np.ndarray, bias: np.ndarray, epsilon: float) -> None:
-    width = len(weight)
-    for number in range(len(rows)):
-        row, total, squares = rows[number], F32(0), F32(0)
-        for channel in range(width):
-            total += from_bfloat16(row[channel])
-        mean = total / F32(width)
-        for channel in range(width):
-            squares += (from_bfloat16(row[channel]) - mean) * (from_bfloat16(row[channel]) - mean)
-        scale = F32(1 / np.sqrt(squares / width + epsilon))
-        for channel in range(width):
-            normal = (from_bfloat16(row[channel]) - mean) * scale
-            row[channel] = to_bfloat16(gelu(normal * weight[channel] + bias[channel]))

@@ -9,7 +9,8 @@ from gopray.documents import read_json
 from gopray.errors import GoprayError
 from gopray.models.precision import wide_floats
 from gopray.models.trial import tried_encoder
-from gopray.models.wav2vec2 import Wav2Vec2Encoder, can_pack
+from gopray.models.wav2vec2 import Wav2Vec2Encoder
+from gopray.models.wav2vec2_files import Wav2Vec2Files, can_pack
 from gopray.models.whisper import WhisperEncoder
 
 Encoder = WhisperEncoder | Wav2Vec2Encoder
@@ -27,30 +28,24 @@ def load_encoder(folder: Path, depth: int, device: torch.device, dtype: torch.dt
     """The lowest `depth` layers of a Whisper or wav2vec2 checkpoint."""
     if is_whisper(folder):
         return WhisperEncoder(folder, depth, device, dtype)
-    model = load_pretrained("AutoModel", folder, device, dtype, num_hidden_layers=depth)
-    if not can_pack(model.config):
+    if not can_pack(read_json(folder / "config.json")):
         raise GoprayError("a phone head needs a Whisper encoder, or a wav2vec2 without adapters")
-    return tried_encoder(model, load_extractor(folder).do_normalize, dtype)
+    return tried_encoder(Wav2Vec2Files(folder, device, wide_floats(dtype)), depth, dtype)
 
 
 def is_whisper(folder: Path) -> bool:
     return read_json(folder / "config.json").get("model_type") == "whisper"
 
 
-def load_pretrained(
-    kind: str, folder: Path, device: torch.device, dtype: torch.dtype, **settings: int
-) -> Any:
-    # It takes seconds to import, and the default model does without it.
+def load_pretrained(folder: Path, device: torch.device, dtype: torch.dtype) -> Any:
+    """A CTC model of any architecture."""
+    # It takes seconds to import, and the packed encoders do without it.
     import transformers
 
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    model, report = getattr(transformers, kind).from_pretrained(
-        folder,
-        dtype=wide_floats(dtype),
-        output_loading_info=True,
-        trust_remote_code=False,
-        **settings,
+    model, report = transformers.AutoModelForCTC.from_pretrained(
+        folder, dtype=wide_floats(dtype), output_loading_info=True, trust_remote_code=False
     )
     # Transformers would fill these with random numbers.
     if missing := [key for key in report["missing_keys"] if TRAINING_ONLY_WEIGHT not in key]:

@@ -12,7 +12,7 @@ import huggingface_hub as hub
 
 from gopray.errors import GoprayError, first_line
 
-# In order of preference. Transformers reads the second kind without running its pickle.
+# In order of preference. The second kind is read without running its pickle.
 WEIGHT_PATTERNS = ("model*.safetensors", "pytorch_model*.bin")
 ENCODER_FILES = ("model.safetensors", "config.json", "preprocessor_config.json")
 COMMIT = re.compile("[0-9a-f]{40}")

@@ -5,7 +5,7 @@ levels. So inputs and weights are both turned by a Hadamard rotation (Ashkboos e
 spreads each channel over 16 and leaves their product as it was. Each row has its own scale.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 import numpy as np
 import torch
@@ -35,7 +35,7 @@ class IntegerProduct:
         centre, size = torch.zeros(width), torch.ones(width)
         if example is not None:
             centre, variance = example.mean(dim=0), example.var(dim=0)
-            power = torch.linalg.vector_norm(weight, dim=0).square()
+            power = torch.from_numpy(np.einsum("oi,oi->i", *[_rows(weight)] * 2))
             ratio = (variance + 0.3 * variance.median() + 1e-12) / (
                 power + 1e-3 * power.mean() + 1e-12
             )
@@ -63,16 +63,22 @@ class FittedProduct:
 
     product: Callable[[Tensor], Tensor]
 
-    def __init__(self, weight: Tensor, bias: Tensor, with_gelu: bool) -> None:
+    def __init__(self, weight_and_bias: Callable[[], Iterable[Tensor]], with_gelu: bool) -> None:
         def fit(frames: Tensor) -> Tensor:
+            weight, bias = weight_and_bias()
             self.product = IntegerProduct(weight, bias, with_gelu, frames)
-            exact = F.linear(frames, weight, bias)
+            exact = float_product(frames, weight, bias)
             return F.gelu(exact) if with_gelu else exact
 
         self.product = fit
 
     def __call__(self, frames: Tensor) -> Tensor:
         return self.product(frames)
+
+
+def float_product(frames: Tensor, weight: Tensor, bias: Tensor) -> Tensor:
+    """PyTorch sends float32 to MKL, which has under half of oneDNN's speed on some AMD chips."""
+    return torch.ops.mkldnn._linear_pointwise(frames.float(), weight, bias, "none", [], "")
 
 
 def _rows(values: Tensor) -> np.ndarray:

@@ -7,7 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 from torch.backends import mkldnn
 
-from gopray.models.integers import FittedProduct, IntegerProduct
+from gopray.models.integers import FittedProduct, IntegerProduct, float_product
 
 
 class Dense:
@@ -19,24 +19,30 @@ class Dense:
         dtype: torch.dtype | None = None,
         with_gelu: bool = False,
         is_fitted: bool = False,
+        is_used_once: bool = False,
     ) -> None:
         def joined() -> Iterator[Tensor]:
             return (torch.cat(own) if len(own) > 1 else own[0] for own in zip(*layers, strict=True))
 
         self.product: Callable[[Tensor], Tensor]
-        self.is_gelu_left = with_gelu
-        weight, bias = joined()
-        if layers[0][0].requires_grad:
+        self.is_gelu_left, first = with_gelu, layers[0][0]
+        if first.requires_grad:
             self.product = lambda frames: F.linear(frames, *joined())
-        elif dtype == torch.int8 and weight.shape[1] % 4 == 0:
-            kind = FittedProduct if is_fitted else IntegerProduct
-            self.product, self.is_gelu_left = kind(weight, bias, with_gelu), False
-        # PyTorch sends float32 to MKL, which has under half of oneDNN's speed on some AMD chips.
-        elif weight.is_cpu and weight.dtype == torch.float32 and mkldnn.is_available():
+        elif dtype == torch.int8 and first.shape[1] % 4 == 0:
+            self.is_gelu_left = False
+            if is_fitted:
+                self.product = FittedProduct(joined, with_gelu)
+            else:
+                weight, bias = joined()
+                self.product = IntegerProduct(weight, bias, with_gelu)
+        elif is_used_once:
+            self.product = lambda frames: float_product(frames, *joined())
+        elif first.is_cpu and first.dtype == torch.float32 and mkldnn.is_available():
+            weight, bias = joined()
             packed = torch.ops.mkldnn._reorder_linear_weight(weight)
-            linear = torch.ops.mkldnn._linear_pointwise
-            self.product = lambda frames: linear(frames.float(), packed, bias, "none", [], "")
+            self.product = lambda frames: float_product(frames, packed, bias)
         else:
+            weight, bias = joined()
             self.product = lambda frames: F.linear(frames, weight, bias)
 
     def __call__(self, frames: Tensor) -> Tensor:

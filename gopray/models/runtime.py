@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from pickle import UnpicklingError
 
 import numpy as np
 import safetensors.torch
@@ -11,6 +12,7 @@ import torch
 from torch import Tensor
 
 from gopray.audio import SAMPLE_RATE
+from gopray.documents import read_json
 from gopray.errors import GoprayError, OutOfGpuMemory, first_line
 from gopray.models.dfsmn import STEPS_PER_FRAME, Dfsmn
 from gopray.models.encoders import (
@@ -24,16 +26,20 @@ from gopray.models.interface import AcousticModel, Frames
 from gopray.models.layers import Dense, speed_up
 from gopray.models.packing import Packing, batches_by_length
 from gopray.models.pooling import TokenPooling
-from gopray.models.precision import scoring_precision
+from gopray.models.precision import scoring_precision, wide_floats
 from gopray.models.scorer import Ensemble
 from gopray.models.spec import Head, ModelSpec
 from gopray.models.trial import tried_encoder
 from gopray.models.vocabulary import Vocabulary
-from gopray.models.wav2vec2 import can_pack
+from gopray.models.wav2vec2_files import Wav2Vec2Files, can_pack
 from gopray.models.windows import windowed
 
 # From packed encoder states to packed outputs, named as in `Frames`.
 Outputs = Callable[[Tensor, Packing], dict[str, Tensor]]
+LOADING_ERRORS = (
+    *(OSError, RuntimeError, TypeError, ValueError, EOFError),
+    *(UnpicklingError, safetensors.SafetensorError),
+)
 NO_ROOM = "the GPU has too little free memory for the model and one clip; free it, or use --gpus 0"
 
 
@@ -73,7 +79,7 @@ def load_scorer(spec: ModelSpec) -> Ensemble | None:
 def _loading(spec: ModelSpec) -> Iterator[None]:
     try:
         yield
-    except (OSError, RuntimeError, TypeError, ValueError, safetensors.SafetensorError) as error:
+    except LOADING_ERRORS as error:
         # CUDA's own start can fail for memory too, with a plain RuntimeError.
         if "CUDA" in str(error) and "out of memory" in str(error):
             raise OutOfGpuMemory(NO_ROOM) from error
@@ -143,20 +149,27 @@ class PackedModel:
 def _checkpoint_model(
     folder: Path, vocabulary: Vocabulary, device: torch.device, dtype: torch.dtype, seconds: float
 ) -> AcousticModel:
-    model = load_pretrained("AutoModelForCTC", folder, device, dtype)
-    extractor, pool = load_extractor(folder), TokenPooling(vocabulary, device)
+    pool = TokenPooling(vocabulary, device)
     columns = torch.tensor(vocabulary.token_columns, device=device)
 
     def outputs(logits: Tensor, frames: Packing) -> dict[str, Tensor]:
         return {"logits": pool(logits, frames), "token_logits": logits[:, columns].float()}
 
-    if can_pack(model.config):
-        tokens = Dense((model.lm_head.weight.float(), model.lm_head.bias.float()))
-        encoder = tried_encoder(model.wav2vec2, extractor.do_normalize, dtype, tokens)
-        top = [model.config.num_hidden_layers]
-        return PackedModel(
-            encoder, top, lambda states, rows: outputs(tokens(states), rows), seconds
+    if can_pack(config := read_json(folder / "config.json")):
+        files, depth = (
+            Wav2Vec2Files(folder, device, wide_floats(dtype)),
+            config["num_hidden_layers"],
         )
+        weight, bias = files.pair("lm_head")
+        if len(weight) != config.get("vocab_size", len(weight)):
+            raise ValueError("its weights are for another number of tokens than config.json gives")
+        tokens = Dense((weight.float(), bias.float()))
+        encoder = tried_encoder(files, depth, dtype, tokens)
+        return PackedModel(
+            encoder, [depth], lambda states, rows: outputs(tokens(states), rows), seconds
+        )
+
+    model, extractor = load_pretrained(folder, device, dtype), load_extractor(folder)
 
     # Other architectures run one utterance at a time, which padding cannot touch.
     @torch.no_grad()

@@ -1,4 +1,4 @@
-"""A Transformers wav2vec2 encoder, run over packed utterances.
+"""The wav2vec2 encoder (Baevski et al. 2020), run over packed utterances.
 
 Stock wav2vec2-base normalises its first convolution over the whole padded input, so a clip's
 logits depend on its batch. Here each utterance gets the result that it would get alone.
@@ -6,7 +6,7 @@ logits depend on its batch. Here each utterance gets the result that it would ge
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from itertools import count
 
 import numpy as np
 import torch
@@ -14,48 +14,50 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.block import Block
-from gopray.models.convolutions import Convolution, norm_and_gelu
+from gopray.models.convolutions import Convolution
 from gopray.models.layers import Dense
+from gopray.models.norms import EPSILON, Norm, layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats
+from gopray.models.wav2vec2_files import Wav2Vec2Files
 
 # The first convolution's output is 64 times longer than the last one's. Chunks of this many
 # output frames keep it in the processor's cache, or within a gigabyte on a GPU.
-CHUNK_FRAMES = {"cpu": 32, "cuda": 8192}
+CHUNK_FRAMES = {"cpu": 64, "cuda": 8192}
+# The last chunk is a multiple of this, since each new length is compiled.
+CHUNK_STEP = 8
 WAVEFORM_EPSILON = 1e-7
-
-
-def can_pack(config: Any) -> bool:
-    """Whether `Wav2Vec2Encoder` covers this Transformers configuration."""
-    return bool(
-        config.model_type == "wav2vec2"
-        and not config.add_adapter
-        and config.adapter_attn_dim is None
-        and config.hidden_act == config.feat_extract_activation == "gelu"
-    )
 
 
 class FrontEnd:
     """The convolutions from waveforms to frames."""
 
-    def __init__(self, model: Any, normalize: bool, dtype: torch.dtype) -> None:
-        self.config = model.config
-        self.normalize = normalize
-        self.device, self.dtype = model.device, model.dtype
-        self.hop: int = math.prod(self.config.conv_stride)
-        layers = model.feature_extractor.conv_layers
-        first = layers[0].conv
-        bias = first.weight.new_zeros(first.out_channels) if first.bias is None else first.bias
+    def __init__(self, files: Wav2Vec2Files, dtype: torch.dtype) -> None:
+        self.normalize, self.device, self.dtype = files.normalize, files.device, files.dtype
+        self.kernels, self.strides = files.config["conv_kernel"], files.config["conv_stride"]
+        self.hop: int = math.prod(self.strides)
+        layers = [f"feature_extractor.conv_layers.{n}" for n in range(len(self.strides))]
+        weights = [files[f"{layer}.conv.weight"] for layer in layers]
+        biases = [
+            files[f"{layer}.conv.bias"] if files.config["conv_bias"] else None for layer in layers
+        ]
+        bias = weights[0].new_zeros(len(weights[0])) if biases[0] is None else biases[0]
         # The bias is the weight of a constant 1 that follows each window of samples.
-        self.first_weight = torch.cat([first.weight[:, 0].T, bias[None]]).detach()
-        self.convolutions = [_convolution(layer.conv, dtype) for layer in layers[1:]]
-        grouped = self.config.feat_extract_norm == "group"
-        self.group_norm = layers[0].layer_norm if grouped else None
-        norms = (torch.nn.Identity() if grouped else layer.layer_norm for layer in layers)
-        self.activations = [norm_and_gelu(norm, narrow_floats(dtype)) for norm in norms]
+        self.first_weight = torch.cat([weights[0][:, 0].T, bias[None]])
+        self.convolutions = [
+            _convolution(dtype, weights[n], biases[n], self.strides[n])
+            for n in range(1, len(layers))
+        ]
+        norms = (files.pair(f"{layer}.layer_norm") for layer in layers)
+        self.group_norm = next(norms) if files.config["feat_extract_norm"] == "group" else None
+        self.activations: list[Norm] = [F.gelu] * len(layers)
+        if not self.group_norm:
+            self.activations = [norm_and_gelu(*norm, narrow_floats(dtype)) for norm in norms]
+        # The hops after its own that a frame also needs.
+        self.overlap = next(n for n in count(1) if self.frame_count((n + 1) * self.hop))
 
     def frame_count(self, samples: int) -> int:
-        for kernel, stride in zip(self.config.conv_kernel, self.config.conv_stride, strict=True):
+        for kernel, stride in zip(self.kernels, self.strides, strict=True):
             samples = max((samples - kernel) // stride + 1, 0)
         return samples
 
@@ -65,10 +67,10 @@ class FrontEnd:
         windows = self._windows(waveforms, hops)
         weights = self._first_weights(windows, [len(waveform) for waveform in waveforms], hops)
         owner = F.pad(hops.owner, (0, len(windows) - len(hops.owner)))
-        size, overlap = CHUNK_FRAMES[self.device.type], len(windows) - len(hops.owner)
+        size = CHUNK_FRAMES[self.device.type]
         chunks = []
         for start in range(0, len(hops.owner), size):
-            span = slice(start, start + size + overlap)
+            span = slice(start, start + size + self.overlap)
             hidden = torch.bmm(windows[span].to(self.dtype), weights[owner[span]]).flatten(0, 1)
             hidden = self.activations[0](hidden)
             for convolution, activate in zip(self.convolutions, self.activations[1:], strict=True):
@@ -79,11 +81,9 @@ class FrontEnd:
 
     def _windows(self, waveforms: Sequence[np.ndarray], hops: Packing) -> Tensor:
         """The first convolution's inputs, as `[hops, windows per hop, kernel + 1]`."""
-        kernel, stride = self.config.conv_kernel[0], self.config.conv_stride[0]
-        overlap = 1
-        while not self.frame_count((overlap + 1) * self.hop):
-            overlap += 1
-        samples = np.zeros((len(hops.owner) + overlap) * self.hop + kernel - stride, np.float32)
+        kernel, stride = self.kernels[0], self.strides[0]
+        total = -(-len(hops.owner) // CHUNK_STEP) * CHUNK_STEP + self.overlap
+        samples = np.zeros(total * self.hop + kernel - stride, np.float32)
         start = 0
         for waveform, length in zip(waveforms, hops.lengths, strict=True):
             own = samples[start : start + len(waveform)]
@@ -103,7 +103,7 @@ class FrontEnd:
         """
         if self.group_norm is None:
             return self.first_weight.expand(len(samples), -1, -1)
-        kernel, stride = self.config.conv_kernel[0], self.config.conv_stride[0]
+        kernel, stride = self.kernels[0], self.strides[0]
         counts = (torch.tensor(samples, device=self.device) - kernel) // stride + 1
         per_hop = windows.shape[1]
         index = hops.position[:, None] * per_hop + torch.arange(per_hop, device=self.device)
@@ -114,57 +114,61 @@ class FrontEnd:
         products = moments @ weight
         mean = products[:, -1]
         variance = (products * weight).sum(1) - mean.square()
-        scale = self.group_norm.weight * torch.rsqrt(variance + self.group_norm.eps)
+        scale = self.group_norm[0] * torch.rsqrt(variance + EPSILON)
         folded = weight * scale[:, None]
-        folded[:, -1] += self.group_norm.bias - mean * scale
+        folded[:, -1] += self.group_norm[1] - mean * scale
         return folded.to(self.dtype)
 
 
-def _block(layer: Any, norm_first: bool, dtype: torch.dtype) -> Block:
-    attention, feed_forward = layer.attention, layer.feed_forward
-    return Block(
-        heads=attention.num_heads,
-        norm_first=norm_first,
-        attention_dtype=narrow_floats(dtype),
-        attention_norm=layer.layer_norm,
-        query_key_value=_dense(dtype, attention.q_proj, attention.k_proj, attention.v_proj),
-        merge=_dense(dtype, attention.out_proj),
-        feed_forward_norm=layer.final_layer_norm,
-        expand=_dense(dtype, feed_forward.intermediate_dense, with_gelu=True),
-        contract=_dense(dtype, feed_forward.output_dense),
-    )
-
-
-def _dense(dtype: torch.dtype | None, *layers: Any, with_gelu: bool = False) -> Dense:
-    return Dense(
-        *((layer.weight, layer.bias) for layer in layers),
-        dtype=dtype,
-        with_gelu=with_gelu,
-        is_fitted=True,
-    )
-
-
-def _convolution(layer: Any, dtype: torch.dtype) -> Convolution:
-    weight = layer.weight.detach().to(narrow_floats(dtype))
-    bias = None if layer.bias is None else layer.bias.to(weight.dtype)
-    return Convolution(weight, bias, layer.stride[0], layer.padding[0], layer.groups)
+def _convolution(
+    dtype: torch.dtype,
+    weight: Tensor,
+    bias: Tensor | None,
+    stride: int,
+    groups: int = 1,
+) -> Convolution:
+    weight = weight.to(narrow_floats(dtype))
+    return Convolution(weight, None if bias is None else bias.to(weight.dtype), stride, 0, groups)
 
 
 class Wav2Vec2Encoder:
-    """From the weights of a `Wav2Vec2Model` that is on its device, in wide floats.
+    """The lowest `depth` layers. In int8, its first clip is what its integers are fitted to."""
 
-    In int8, its first clip is what its integers are fitted to.
-    """
-
-    def __init__(self, model: Any, normalize: bool, dtype: torch.dtype) -> None:
-        self.front_end = FrontEnd(model, normalize, dtype)
+    def __init__(
+        self, files: Wav2Vec2Files, depth: int, dtype: torch.dtype, is_used_once: bool = False
+    ) -> None:
+        self.front_end, config = FrontEnd(files, dtype), files.config
         self.hop, self.dtype = self.front_end.hop, dtype
-        self.projection_norm = model.feature_projection.layer_norm
-        self.projection = _dense(None, model.feature_projection.projection)
-        self.positions = _convolution(model.encoder.pos_conv_embed.conv, dtype)
-        self.norm = model.encoder.layer_norm
-        self.norm_first: bool = model.config.do_stable_layer_norm
-        self.blocks = [_block(layer, self.norm_first, dtype) for layer in model.encoder.layers]
+
+        def norm(name: str) -> Norm:
+            return layer_norm(*files.pair(name), dtype, config["layer_norm_eps"])
+
+        def dense(*names: str, with_gelu: bool = False) -> Dense:
+            how = {"with_gelu": with_gelu, "is_fitted": True, "is_used_once": is_used_once}
+            return Dense(*map(files.pair, names), dtype=dtype, **how)
+
+        self.projection_norm = norm("feature_projection.layer_norm")
+        self.projection = Dense(files.pair("feature_projection.projection"))
+        weight, bias = files.normalised("encoder.pos_conv_embed.conv")
+        groups = config["num_conv_pos_embedding_groups"]
+        self.positions = _convolution(dtype, weight, bias, 1, groups)
+        self.reach = weight.shape[2] // 2
+        self.norm = norm("encoder.layer_norm")
+        self.norm_first: bool = config["do_stable_layer_norm"]
+        self.blocks = [
+            Block(
+                heads=config["num_attention_heads"],
+                norm_first=self.norm_first,
+                attention_dtype=narrow_floats(dtype),
+                attention_norm=norm(f"{layer}.layer_norm"),
+                query_key_value=dense(*(f"{layer}.attention.{letter}_proj" for letter in "qkv")),
+                merge=dense(f"{layer}.attention.out_proj"),
+                feed_forward_norm=norm(f"{layer}.final_layer_norm"),
+                expand=dense(f"{layer}.feed_forward.intermediate_dense", with_gelu=True),
+                contract=dense(f"{layer}.feed_forward.output_dense"),
+            )
+            for layer in (f"encoder.layers.{number}" for number in range(depth))
+        ]
 
     @torch.no_grad()
     def __call__(
@@ -176,8 +180,10 @@ class Wav2Vec2Encoder:
         """As `WhisperEncoder`. Positions are relative here, so lateness changes nothing."""
         hidden, frames = self.front_end(waveforms)
         hidden = self.projection(self.projection_norm(hidden))
-        spaced, rows = frames.spread(hidden, gap=self.positions.padding)
-        hidden = hidden + F.gelu(self.positions(spaced)[rows])
+        spaced, rows = frames.spread(hidden, gap=self.reach)
+        # Left to pad it, oneDNN would compile a loop for each frame near an edge.
+        padded = F.pad(spaced, (0, 0, self.reach, self.reach))
+        hidden = hidden + F.gelu(self.positions(padded)[rows])
         if not self.norm_first:
             hidden = self.norm(hidden)
         outputs = {}

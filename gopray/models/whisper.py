@@ -21,6 +21,7 @@ from gopray.documents import read_json
 from gopray.models.block import Block
 from gopray.models.convolutions import Convolution
 from gopray.models.layers import Dense
+from gopray.models.norms import Norm, layer_norm
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats, wide_floats
 
@@ -70,9 +71,8 @@ class WhisperEncoder:
             is_key = name.endswith("k_proj")
             return weight, weight.new_zeros(len(weight)) if is_key else read(f"{layer}{name}.bias")
 
-        def norm(name: str) -> Callable[[Tensor], Tensor]:
-            weight, bias = pair(name)
-            return lambda hidden: F.layer_norm(hidden, weight.shape, weight, bias)
+        def norm(name: str) -> Norm:
+            return layer_norm(*pair(name), self.dtype)
 
         dense = partial(Dense, dtype=self.dtype)
         return Block(

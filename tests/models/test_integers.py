@@ -8,8 +8,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gopray.models.attention import attend
-from gopray.models.convolutions import norm_and_gelu
 from gopray.models.integers import FittedProduct, IntegerProduct
+from gopray.models.norms import layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
 from gopray.models.precision import scoring_precision
 
@@ -70,15 +70,17 @@ def test_attention_in_bfloat16_is_near_float32s_whatever_the_keys_share(lengths,
 def test_a_fitted_product_ignores_its_inputs_offset():
     torch.manual_seed(0)
     weight, offset = torch.randn(64, 256), 30 * torch.randn(256)
-    product = FittedProduct(weight, -weight @ offset, with_gelu=False)
+    product = FittedProduct(lambda: (weight, -weight @ offset), with_gelu=False)
     product(torch.randn(100, 256) + offset)
     frames = torch.randn(50, 256)
     assert 1e-3 < error(product(frames + offset), frames @ weight.T) < 0.02
 
 
-def test_a_norm_and_gelu_in_one_pass():
+def test_the_quick_norms_are_pytorchs():
     torch.manual_seed(0)
     norm, frames = torch.nn.LayerNorm(72).requires_grad_(False), 3 * torch.randn(40, 72) + 1
     norm.weight += torch.randn(72)
     norm.bias += torch.randn(72)
-    assert error(norm_and_gelu(norm, torch.bfloat16)(frames), F.gelu(norm(frames))) < 0.005
+    own = norm.weight, norm.bias
+    assert error(layer_norm(*own, torch.int8)(frames), norm(frames)) < 1e-6
+    assert error(norm_and_gelu(*own, torch.bfloat16)(frames), F.gelu(norm(frames))) < 0.005

@@ -1,3 +1,4 @@
+import pickle
 import shutil
 
 import numpy as np
@@ -174,6 +175,29 @@ def test_windows_give_every_frame_once_and_stay_short(seconds):
     _, frames = windowed(model)([samples[:999], samples])
     assert np.array_equal(frames.logits[:, 0], samples[::320])
     assert np.array_equal(frames.steps[:, 0], samples[::160])
+
+
+def test_a_checkpoint_saved_by_an_old_pytorch_gives_the_same_logits(tiny_xlsr, waveforms, tmp_path):
+    """As XLSR-53 is on the Hub. A pickle that would run code, or is cut short, is refused."""
+    folder = shutil.copytree(tiny_xlsr, tmp_path / "old", ignore=shutil.ignore_patterns("model.*"))
+    new, file = "parametrizations.weight.original", folder / "pytorch_model.bin"
+    weights = {
+        name.replace(f"{new}0", "weight_g").replace(f"{new}1", "weight_v"): own
+        for name, own in safetensors.torch.load_file(tiny_xlsr / "model.safetensors").items()
+    }
+    assert any(name.endswith("weight_g") for name in weights)
+    torch.save(weights, file, _use_new_zipfile_serialization=False)
+
+    found, expected = (
+        load_model(resolve_model(own), CPU, precision="float32")(waveforms)
+        for own in (folder, tiny_xlsr)
+    )
+
+    np.testing.assert_allclose(found[0].logits, expected[0].logits, atol=1e-4)
+    for content in (file.read_bytes()[:300], pickle.dumps(shutil.which, protocol=2)):
+        file.write_bytes(content)
+        with pytest.raises(GoprayError, match="cannot load the model"):
+            load_model(resolve_model(folder), CPU)
 
 
 def test_missing_weights_are_not_made_up(tiny_xlsr, tmp_path):
