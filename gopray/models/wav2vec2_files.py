@@ -9,9 +9,13 @@ from torch import Tensor
 
 from gopray.documents import read_json
 from gopray.errors import GoprayError
-from gopray.models.hub import WEIGHT_PATTERNS
 
 PREFIX = "wav2vec2."
+# In Transformers' order of preference. A copy under any other name is not the model.
+SAVED_AS = (
+    *("model.safetensors", "model-*-of-*.safetensors"),
+    *("pytorch_model.bin", "pytorch_model-*-of-*.bin"),
+)
 SETTINGS = {
     *("conv_kernel", "conv_stride", "feat_extract_norm", "do_stable_layer_norm", "layer_norm_eps"),
     *("num_attention_heads", "num_hidden_layers", "num_conv_pos_embedding_groups", "conv_bias"),
@@ -38,7 +42,7 @@ class Wav2Vec2Files:
         self.folder, self.device, self.dtype = folder, device, dtype
         self.config = read_json(folder / "config.json")
         self.normalize = read_json(folder / "preprocessor_config.json").get("do_normalize", True)
-        files = next(filter(None, (sorted(folder.glob(own)) for own in WEIGHT_PATTERNS)), [])
+        files = next(filter(None, (sorted(folder.glob(own)) for own in SAVED_AS)), [])
         self.saved = {_name(key): own for file in files for key, own in _read(file).items()}
 
     def __getitem__(self, name: str) -> Tensor:

@@ -177,6 +177,11 @@ def test_windows_give_every_frame_once_and_stay_short(seconds):
     assert np.array_equal(frames.steps[:, 0], samples[::160])
 
 
+def assert_same_logits(folder, other, waveforms):
+    models = (load_model(resolve_model(own), CPU, precision="float32") for own in (folder, other))
+    np.testing.assert_allclose(*(model(waveforms)[0].logits for model in models), atol=1e-4)
+
+
 def test_a_checkpoint_saved_by_an_old_pytorch_gives_the_same_logits(tiny_xlsr, waveforms, tmp_path):
     """As XLSR-53 is on the Hub. A pickle that would run code, or is cut short, is refused."""
     folder = shutil.copytree(tiny_xlsr, tmp_path / "old", ignore=shutil.ignore_patterns("model.*"))
@@ -188,16 +193,20 @@ def test_a_checkpoint_saved_by_an_old_pytorch_gives_the_same_logits(tiny_xlsr, w
     assert any(name.endswith("weight_g") for name in weights)
     torch.save(weights, file, _use_new_zipfile_serialization=False)
 
-    found, expected = (
-        load_model(resolve_model(own), CPU, precision="float32")(waveforms)
-        for own in (folder, tiny_xlsr)
-    )
-
-    np.testing.assert_allclose(found[0].logits, expected[0].logits, atol=1e-4)
+    assert_same_logits(folder, tiny_xlsr, waveforms)
     for content in (file.read_bytes()[:300], pickle.dumps(shutil.which, protocol=2)):
         file.write_bytes(content)
         with pytest.raises(GoprayError, match="cannot load the model"):
             load_model(resolve_model(folder), CPU)
+
+
+def test_shards_are_read_and_a_stray_copy_is_not(tiny_xlsr, waveforms, tmp_path):
+    folder = shutil.copytree(tiny_xlsr, tmp_path / "big", ignore=shutil.ignore_patterns("model.*"))
+    model = transformers.AutoModelForCTC.from_pretrained(tiny_xlsr)
+    model.save_pretrained(folder, max_shard_size=model.get_memory_footprint() // 2)
+    stray = {"lm_head.bias": torch.randn(model.config.vocab_size)}
+    safetensors.torch.save_file(stray, folder / "model_old.safetensors")
+    assert_same_logits(folder, tiny_xlsr, waveforms)
 
 
 def test_missing_weights_are_not_made_up(tiny_xlsr, tmp_path):
