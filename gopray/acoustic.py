@@ -98,6 +98,7 @@ def _edit(
 def _check(lattice: Lattice, seconds: float, *outputs: Frames) -> None:
     if not all(np.isfinite(frames.logits).all() for frames in outputs):
         raise Reject(Reason.BAD_LOGITS, "the model gave NaN or infinity; check its weights")
-    usual = lattice.ids[lattice.usual]
-    if len(outputs[0].logits) < len(usual) + (usual[1:] == usual[:-1]).sum():
-        raise too_few_frames(seconds)
+    if (count := len(outputs[0].logits)) < 2 * len(lattice.ids):
+        usual = lattice.ids[lattice.usual]
+        if count < len(usual) + (usual[1:] == usual[:-1]).sum():
+            raise too_few_frames(seconds)

@@ -1,6 +1,7 @@
 """Between Arrow's list columns and NumPy, and from one stage's table to the next."""
 
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -25,14 +26,19 @@ def _offsets(lengths: Sequence[int] | np.ndarray) -> np.ndarray:
 
 
 def to_arrays(column: pa.ChunkedArray) -> list[np.ndarray]:
-    return np.split(flat(column), offsets(column)[1:])[:-1]
+    """Chunk by chunk, since joining them would copy every value."""
+    chunks = (pa.chunked_array([chunk]) for chunk in column.chunks)
+    return [own for chunk in chunks for own in _split(flat(chunk), offsets(chunk))]
+
+
+def _split(values: np.ndarray, bounds: np.ndarray) -> list[np.ndarray]:
+    return [values[start:end] for start, end in pairwise(bounds.tolist())]
 
 
 def to_lists(arrays: Sequence[np.ndarray]) -> pa.Array:
-    """The inverse of `to_arrays`: NaN becomes null again."""
     values = np.concatenate(arrays) if arrays else np.empty(0)
     bounds = _offsets([len(array) for array in arrays])
-    return pa.LargeListArray.from_arrays(bounds, pa.array(values, from_pandas=True))
+    return pa.LargeListArray.from_arrays(bounds, values)
 
 
 def build(schema: pa.Schema, columns: Mapping[str, Any], rest: pa.Table) -> pa.Table:
@@ -73,6 +79,6 @@ def nest(table: pa.Table, lengths: Sequence[int] | np.ndarray) -> pa.Array:
 
 def fields(column: pa.ChunkedArray, *names: str) -> list[tuple[np.ndarray, ...]]:
     """For each list of structs, an array of each named field. They are copies, free to change."""
-    table, ends = unnest(column), offsets(column)[1:]
-    arrays = (np.split(np.array(table[name]), ends)[:-1] for name in names)
+    table, bounds = unnest(column), offsets(column)
+    arrays = (_split(np.array(table[name]), bounds) for name in names)
     return list(zip(*arrays, strict=True))

@@ -20,20 +20,20 @@ def align(
     """
     bounds, sources = _transitions(phones, words, is_first)
     frames, states = len(logits), 2 * len(phones) + 1
-    previous = np.empty((frames, states), np.int32)
+    previous, tokens = np.empty((frames, states), np.uint32), np.full(states, BLANK, np.uint32)
+    for node in range(len(phones)):
+        tokens[2 * node + 1] = phones[node]
     scores, updated = np.full(states, -np.inf), np.empty(states)
     scores[0] = 0.0
     for frame in range(frames):
         for state in range(states):
-            best = _best_source(scores, sources, bounds[state], bounds[state + 1])
-            previous[frame, state] = best
-            token = phones[state // 2] if state % 2 else BLANK
-            updated[state] = scores[best] + logits[frame, token]
+            best, score = _best_source(scores, sources, bounds[state], bounds[state + 1])
+            previous[frame, state], updated[state] = best, score + logits[frame, tokens[state]]
         scores, updated = updated, scores
 
-    state = _best_source(scores, sources, bounds[states], bounds[states + 1])
+    state, score = _best_source(scores, sources, bounds[states], bounds[states + 1])
     starts, ends = np.full(len(phones), -1), np.full(len(phones), -1)
-    if scores[state] > -np.inf:
+    if score > -np.inf:
         for frame in range(frames - 1, -1, -1):
             if state % 2:
                 starts[state // 2] = frame
@@ -49,12 +49,14 @@ def align_phones(logits: np.ndarray, phones: np.ndarray) -> tuple[np.ndarray, np
 
 
 @njit(cache=True, inline="always")
-def _best_source(scores: np.ndarray, sources: np.ndarray, start: int, end: int) -> int:
-    best: int = sources[start]
-    for index in range(start + 1, end):
-        if scores[sources[index]] > scores[best]:
-            best = sources[index]
-    return best
+def _best_source(
+    scores: np.ndarray, sources: np.ndarray, start: int, end: int
+) -> tuple[int, float]:
+    best, top = sources[start], -np.inf
+    for index in range(start, end):
+        score = scores[sources[index]]
+        best, top = (sources[index], score) if score > top else (best, top)
+    return best, top
 
 
 @njit(cache=True)
@@ -84,4 +86,5 @@ def _transitions(
     for node in ends:
         sources.extend([2 * node + 2, 2 * node + 1])
     bounds.append(len(sources))
-    return np.array(bounds), np.array(sources)
+    # Unsigned, or each use as an index would be checked for a sign.
+    return np.array(bounds, np.uint32), np.array(sources, np.uint32)

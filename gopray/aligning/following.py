@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numba import njit
 
-from gopray.aligning.lattice import Lattice
+from gopray.aligning.lattice import Lattice, marks
 from gopray.phones import BLANK
 from gopray.text.matching import match_places
 
@@ -50,15 +50,30 @@ class Following(NamedTuple):
 
 
 def hear(logits: np.ndarray, frame_s: float) -> Sounds:
-    best = logits.argmax(axis=1)
-    changes = np.flatnonzero(np.diff(best, prepend=-1, append=-1))
-    is_sound = best[changes[:-1]] != BLANK
-    peaks = np.maximum.reduceat(logits, changes[:-1])[is_sound]
-    peaks[:, BLANK] = -np.inf
-    costs = np.minimum(peaks.max(axis=1, keepdims=True) - peaks, MOST_SUBSTITUTION)
-    starts, ends = changes[:-1][is_sound], changes[1:][is_sound]
-    gaps = np.append(starts, np.inf) - np.append(-np.inf, ends)
-    return Sounds(starts, ends, costs, gaps * frame_s >= PAUSE_S)
+    return Sounds(*_sounds(logits, logits.argmax(axis=1), frame_s))
+
+
+@njit(cache=True)
+def _sounds(logits: np.ndarray, best: np.ndarray, frame_s: float) -> tuple[np.ndarray, ...]:
+    """A sound is a run of frames whose `best` class is the same phone."""
+    starts, ends, count = np.empty_like(best), np.empty_like(best), 0
+    costs, pauses = np.empty_like(logits), np.empty(len(best) + 1, np.bool_)
+    for frame, own in enumerate(best):
+        if own == BLANK:
+            continue
+        if not frame or own != best[frame - 1]:
+            pauses[count] = not count or (frame - ends[count - 1]) * frame_s >= PAUSE_S
+            starts[count], costs[count], count = frame, -np.inf, count + 1
+        ends[count - 1], peaks = frame + 1, costs[count - 1]
+        for phone in range(BLANK + 1, len(peaks)):
+            peaks[phone] = max(peaks[phone], logits[frame, phone])
+    for sound in range(count):
+        peaks = costs[sound]
+        top = peaks[best[starts[sound]]]
+        for phone in range(len(peaks)):
+            peaks[phone] = min(top - peaks[phone], MOST_SUBSTITUTION)
+    pauses[count] = True
+    return starts[:count], ends[:count], costs[:count], pauses[: count + 1]
 
 
 def follow(sounds: Sounds, lattice: Lattice, classes: np.ndarray) -> Following:
@@ -78,17 +93,17 @@ def follow(sounds: Sounds, lattice: Lattice, classes: np.ndarray) -> Following:
         found.append((kinds, np.where(owners < 0, -1, owners + words.start)))
     kinds, owners = map(np.concatenate, zip(*found, strict=True))
     owners = np.maximum.accumulate(owners)
-    chosen = np.unique(owners[owners >= 0])
+    chosen = np.flatnonzero(marks(owners[owners >= 0], len(lattice.slots)))
     places = np.searchsorted(chosen, owners, side="right") - 1
     takes_sound = kinds <= EXTRA
-    is_skipped = np.isin(chosen, owners[kinds == SKIP])
+    is_skipped = marks(owners[kinds == SKIP], len(lattice.slots))[chosen]
     return Following(chosen, is_skipped, places[takes_sound], kinds[takes_sound])
 
 
 def _parts(sounds: Sounds, lattice: Lattice, classes: np.ndarray) -> Iterator[tuple[slice, slice]]:
     """Sounds and words that belong together, few enough that time and memory stay linear."""
-    usual, first_sound, first_phone, first_word = lattice.usual, 0, 0, 0
-    if min(len(usual), len(sounds.costs)) > PART_PHONES:
+    first_sound, first_phone, first_word = 0, 0, 0
+    if len(sounds.costs) > PART_PHONES and len(usual := lattice.usual) > PART_PHONES:
         heard = sounds.costs.argmin(axis=1)
         places, depths = match_places(classes[usual].tolist(), heard.tolist())
         for phone in (np.flatnonzero(np.diff(lattice.slots[lattice.words[usual]])) + 1).tolist():

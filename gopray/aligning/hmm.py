@@ -34,22 +34,28 @@ def align_states(
 @njit(cache=True)
 def _best_path(scores: np.ndarray, chain: np.ndarray) -> np.ndarray:
     count = len(chain)
-    moves = np.zeros((len(scores), count), np.int8)
-    best = np.full(count, -np.inf)
-    best[:2] = 0.0
+    # What it costs to come from the place before, and from the one before that.
+    entering, skipping = np.zeros(count), np.full(count, np.inf)
+    for place in range(1, count - 1):
+        if chain[place] == SILENCE:
+            entering[place], skipping[place + 1] = PAUSE_COST, 0.0
+    moves = np.empty((len(scores), count), np.int8)
+    # Two places that no path reaches lie before the chain.
+    best, updated = np.full(count + 2, -np.inf), np.full(count + 2, -np.inf)
+    best[2], states, heard = 0.0, chain.astype(np.uint32), np.empty(count)
     for step in range(len(scores)):
-        # Backwards, so that each place still finds its predecessors' last scores.
-        for place in range(min(count - 1, 2 * step + 1), -1, -1):
-            score = best[place]
-            if step and place:
-                is_pause = chain[place] == SILENCE and place < count - 1
-                entering = best[place - 1] - (PAUSE_COST if is_pause else 0.0)
-                if entering > score:
-                    score, moves[step, place] = entering, 1
-                if place > 1 and chain[place - 1] == SILENCE and best[place - 2] > score:
-                    score, moves[step, place] = best[place - 2], 2
-            best[place] = score + scores[step, chain[place]]
+        row, moved = scores[step], moves[step]
+        for place in range(count):
+            heard[place] = row[states[place]]
+        # With no branch, so that LLVM makes vector code of it.
+        for place in range(count):
+            stay, enter = best[place + 2], best[place + 1] - entering[place]
+            skip, near = best[place] - skipping[place], enter if enter > stay else stay
+            moved[place] = 2 if skip > near else enter > stay
+            updated[place + 2] = (skip if skip > near else near) + heard[place]
+        best, updated = updated, best
 
+    best = best[2:]
     place = count - 1 if best[-1] >= best[-2] else count - 2
     path = np.empty(len(scores) if best[place] > -np.inf else 0, np.int64)
     for step in range(len(path) - 1, -1, -1):
@@ -58,8 +64,13 @@ def _best_path(scores: np.ndarray, chain: np.ndarray) -> np.ndarray:
     return path
 
 
+@njit(cache=True)
 def spans(owners: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Each phone's first step, and the step after its last."""
-    changes = np.flatnonzero(np.diff(owners, prepend=-2, append=-2))
-    is_phone = owners[changes[:-1]] >= 0
-    return changes[:-1][is_phone], changes[1:][is_phone]
+    starts, ends = np.empty(owners.max() + 1, np.int64), np.zeros(owners.max() + 1, np.int64)
+    for step, owner in enumerate(owners):
+        if owner >= 0:
+            if not ends[owner]:
+                starts[owner] = step
+            ends[owner] = step + 1
+    return starts, ends

@@ -5,6 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 
+def marks(places: np.ndarray, count: int) -> np.ndarray:
+    """A mask of the places. On one utterance's few values, `np.isin` is far slower."""
+    mask = np.zeros(count, bool)
+    mask[places] = True
+    return mask
+
+
 class Lattice(NamedTuple):
     # For each phone of each pronunciation of each word, one after another.
     ids: np.ndarray

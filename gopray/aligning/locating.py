@@ -8,7 +8,7 @@ import numpy as np
 from gopray.aligning.ctc import align, align_phones
 from gopray.aligning.following import MATCH, Following, Sounds, follow, hear
 from gopray.aligning.hmm import STEP_S
-from gopray.aligning.lattice import Lattice
+from gopray.aligning.lattice import Lattice, marks
 from gopray.aligning.pieces import Piece, cut_pieces, extra_sounds, kept_frames, runs, truly_skipped
 from gopray.aligning.timing import boundaries, log_posterior_ratios, mean_states, steps_of
 from gopray.models.interface import Frames
@@ -91,21 +91,22 @@ def _choose(
 ) -> tuple[np.ndarray, dict[str, np.ndarray]]:
     """The pronunciations that fit best, and their spikes. A skipped word has its first."""
     piece_of, starts, ends = np.full((3, len(classes)), SKIPPED)
-    bounds = np.searchsorted(lattice.words, np.arange(len(lattice.slots) + 1))
+    count = len(lattice.slots)
     for number, piece in enumerate(pieces):
         if not len(read := following.words[piece.words][~following.is_skipped[piece.words]]):
             continue
-        span = np.arange(bounds[read[0]], bounds[read[-1] + 1])
-        own = span[np.isin(lattice.words[span], read)]
+        own = np.flatnonzero(marks(read, count)[lattice.words])
         # Words for which there are no frames at all get no path, and so count as skipped.
         path, first, last = align(
             logits[piece.frames], classes[own], lattice.words[own], lattice.is_first[own]
         )
         own, offset = own[path], piece.frames.start
         piece_of[own], starts[own], ends[own] = number, first + offset, last + offset
-    unplaced = np.setdiff1d(following.words, lattice.words[piece_of != SKIPPED])
-    is_skipped = np.isin(lattice.words, unplaced) & lattice.in_first_pronunciation
-    chosen = np.flatnonzero((piece_of != SKIPPED) | is_skipped)
+    is_chosen, is_unplaced = piece_of != SKIPPED, marks(following.words, count)
+    is_unplaced[lattice.words[is_chosen]] = False
+    if is_unplaced.any():
+        is_chosen |= is_unplaced[lattice.words] & lattice.in_first_pronunciation
+    chosen = np.flatnonzero(is_chosen)
     columns = {"piece": piece_of, "spike_start": starts, "spike_end": ends}
     return chosen, {name: values[chosen] for name, values in columns.items()}
 
@@ -174,7 +175,6 @@ def _added(
     spikes: np.ndarray, columns: dict[str, np.ndarray], sounds: Sounds, following: Following
 ) -> np.ndarray:
     """How many sounds that the text lacks follow each phone, before the next that was read."""
-    added, read = np.zeros(len(spikes), np.int64), np.flatnonzero(columns["piece"] != SKIPPED)
-    after = np.searchsorted(spikes[read], sounds.starts[following.kinds != MATCH], side="right") - 1
-    np.add.at(added, read[after[after >= 0]], 1)
-    return added
+    read = np.flatnonzero(columns["piece"] != SKIPPED)
+    after = spikes[read].searchsorted(sounds.starts[following.kinds != MATCH], side="right") - 1
+    return np.bincount(read[after[after >= 0]], minlength=len(spikes))

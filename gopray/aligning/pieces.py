@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+from numba import njit
 
 from gopray.aligning.following import EXTRA, INSERT, MATCH, Following, Sounds
 
@@ -31,18 +32,30 @@ def extra_sounds(sounds: Sounds, following: Following) -> np.ndarray:
 
 def kept_frames(count: int, frame_s: float, sounds: Sounds, is_dropped: np.ndarray) -> np.ndarray:
     """Each frame goes with its nearest sound, and is dropped with it or if it is too far away."""
-    frames = np.arange(count)
     reach = LONGEST_PAUSE_S / 2 / frame_s
     if is_dropped.all():
-        return frames[: round(2 * reach)]
-    nearest = np.searchsorted((sounds.ends[:-1] + sounds.starts[1:]) / 2, frames, side="right")
-    distance = np.maximum(sounds.starts[nearest] - frames, frames - sounds.ends[nearest] + 1)
-    return frames[~is_dropped[nearest] & (distance <= reach)]
+        return np.arange(min(count, round(2 * reach)))
+    return _near_sounds(count, reach, sounds.starts, sounds.ends, is_dropped)
+
+
+@njit(cache=True)
+def _near_sounds(
+    count: int, reach: float, starts: np.ndarray, ends: np.ndarray, is_dropped: np.ndarray
+) -> np.ndarray:
+    kept, total, nearest = np.empty(count, np.int64), 0, 0
+    for frame in range(count):
+        while nearest + 1 < len(starts) and ends[nearest] + starts[nearest + 1] <= 2 * frame:
+            nearest += 1
+        distance = max(starts[nearest] - frame, frame - ends[nearest] + 1)
+        if distance <= reach and not is_dropped[nearest]:
+            kept[total], total = frame, total + 1
+    return kept[:total]
 
 
 def runs(mask: np.ndarray) -> np.ndarray:
     """Each run's first place, and the place after its last."""
-    return np.flatnonzero(np.diff(mask, prepend=0, append=0)).reshape(-1, 2)
+    edged = np.concatenate([[False], mask, [False]])
+    return np.flatnonzero(edged[1:] != edged[:-1]).reshape(-1, 2)
 
 
 def _matched(sounds: Sounds, following: Following) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -67,12 +80,15 @@ def truly_skipped(
 def cut_pieces(
     kept: np.ndarray, frame_s: float, sounds: Sounds, following: Following
 ) -> Iterator[Piece]:
+    if len(kept) * frame_s <= WHOLE_S:
+        yield Piece(slice(0, len(kept)), slice(0, len(following.words)))
+        return
     owners, starts, ends = _matched(sounds, following)
     firsts = np.flatnonzero(np.diff(owners)) + 1
     pauses = starts[firsts] - ends[firsts - 1]
     middles = (np.searchsorted(kept, starts[firsts]) + np.searchsorted(kept, ends[firsts - 1])) // 2
     frame = word = 0
-    while len(kept) * frame_s > WHOLE_S and (len(kept) - frame) * frame_s > LONGEST_CUT_S:
+    while (len(kept) - frame) * frame_s > LONGEST_CUT_S:
         reach = frame + np.array([SHORTEST_CUT_S, LONGEST_CUT_S]) / frame_s
         first, last = np.searchsorted(middles, reach)
         if first == len(middles):

@@ -5,11 +5,14 @@ from numba import njit
 
 from gopray.aligning.ctc import align_phones
 from gopray.aligning.hmm import STEP_S, align_states, spans
+from gopray.aligning.lattice import marks
 from gopray.models.interface import Frames
 from gopray.phones import SILENCE, STATES_PER_PHONE
 
 # Dropped frames stand as one step that is this many nats likelier to be silence.
 GAP_COST = 30.0
+# In place of a posterior too small for float32.
+LEAST_POSTERIOR = np.finfo(np.float32).tiny
 
 
 def boundaries(
@@ -19,7 +22,7 @@ def boundaries(
 
     A model with only CTC gives each phone the time from its spike to the next one's.
     """
-    is_gap = np.diff(times, append=times[-1] + 1) > 1
+    is_gap = np.concatenate([times[1:] - times[:-1] > 1, [False]])
     if frames.steps is not None:
         scores = _rows(frames.steps, STEP_S, times)
         scores[is_gap] = -GAP_COST
@@ -47,7 +50,10 @@ def _within_runs(
 def steps_of(frames: np.ndarray, frame_s: float) -> np.ndarray:
     """The steps that the given frames cover."""
     steps = np.arange(int(frames[0] * frame_s / STEP_S), int((frames[-1] + 1.5) * frame_s / STEP_S))
-    return steps[np.isin(_row_indices(steps, frame_s), frames)]
+    # A step at either end may lie in the next frame, or the one before.
+    first = frames[0] - 1
+    is_given = marks(frames - first, frames[-1] - first + 2)
+    return steps[is_given[_row_indices(steps, frame_s) - first]]
 
 
 def log_posterior_ratios(
@@ -59,12 +65,22 @@ def log_posterior_ratios(
         # A frame's normaliser is the same for every phone, so logits give the same ratio.
         log_probs = _rows(frames.logits, frames.frame_s, times)[:, 1:]
     else:
-        states = np.exp(_rows(frames.steps, STEP_S, times)[:, 1:], dtype=np.float64)
-        log_probs = np.log(
-            sum(states[:, part::STATES_PER_PHONE] for part in range(STATES_PER_PHONE))
-        )
+        log_probs = np.log(_by_phone(np.exp(_rows(frames.steps, STEP_S, times))))
     means = span_means(log_probs, starts - starts[0], ends - starts[0])
     return np.asarray(means[np.arange(len(classes)), classes - 1] - means.max(axis=1))
+
+
+@njit(cache=True)
+def _by_phone(states: np.ndarray) -> np.ndarray:
+    """The sum of each phone's states' posteriors."""
+    phones = np.empty((len(states), states.shape[1] // STATES_PER_PHONE), states.dtype)
+    for step in range(len(states)):
+        for phone in range(phones.shape[1]):
+            total = LEAST_POSTERIOR
+            for part in range(STATES_PER_PHONE):
+                total += states[step, STATES_PER_PHONE * phone + 1 + part]
+            phones[step, phone] = total
+    return phones
 
 
 def mean_states(frames: Frames, starts: np.ndarray, ends: np.ndarray) -> np.ndarray:
@@ -84,7 +100,8 @@ def span_means(rows: np.ndarray, starts: np.ndarray, ends: np.ndarray) -> np.nda
         for row in range(starts[span], ends[span]):
             for column in range(rows.shape[1]):
                 means[span, column] += rows[row, column]
-        means[span] /= ends[span] - starts[span]
+        for column in range(rows.shape[1]):
+            means[span, column] /= ends[span] - starts[span]
     return means
 
 
@@ -94,4 +111,4 @@ def _row_indices(steps: np.ndarray, row_s: float) -> np.ndarray:
 
 def _rows(values: np.ndarray, row_s: float, steps: np.ndarray) -> np.ndarray:
     """Two models may end a frame apart, so the last row stands for any beyond it."""
-    return np.asarray(values[np.minimum(_row_indices(steps, row_s), len(values) - 1)])
+    return values.take(_row_indices(steps, row_s), axis=0, mode="clip")

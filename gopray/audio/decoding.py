@@ -20,6 +20,8 @@ OVERSHOOT_S = 0.5
 PROBES, PROBE_SAMPLES = 128, 256
 TELEPHONE_HZ = 4300
 NARROWBAND_SHARE = 1e-5
+PROBE_WINDOW = np.blackman(PROBE_SAMPLES).astype(np.float32)
+IS_HIGH = np.fft.rfftfreq(PROBE_SAMPLES, 1 / SAMPLE_RATE) > TELEPHONE_HZ
 
 
 def decode(
@@ -66,7 +68,8 @@ def _read(sound: Sound, start: float, end: float) -> np.ndarray:
     resampler = soxr.ResampleStream(sound.rate, SAMPLE_RATE, 1)
     parts, count, lowest, highest = [], 0, math.inf, -math.inf
     for channels in sound.blocks:
-        block = channels[: wanted - count].mean(axis=1)
+        channels = channels[: wanted - count]
+        block = channels[:, 0] if channels.shape[1] == 1 else channels.mean(axis=1)
         if not np.isfinite(block).all():
             raise Reject(Reason.BAD_AUDIO, "the audio has NaN or infinite samples; export it again")
         lowest, highest = block.min(initial=lowest), block.max(initial=highest)
@@ -89,8 +92,7 @@ def _read(sound: Sound, start: float, end: float) -> np.ndarray:
 def is_narrowband(samples: np.ndarray) -> bool:
     """Whether the sound stops near 4 kHz, as a telephone's does, whatever rate it is stored at."""
     frames = samples[: len(samples) // PROBE_SAMPLES * PROBE_SAMPLES].reshape(-1, PROBE_SAMPLES)
-    frames = frames[:: max(len(frames) // PROBES, 1)] * np.blackman(PROBE_SAMPLES)
+    spectra = np.fft.rfft(frames[:: max(len(frames) // PROBES, 1)] * PROBE_WINDOW).view(np.float32)
     # The lowest bins hold any offset and hum, which are not speech.
-    power = np.square(np.abs(np.fft.rfft(frames))).sum(axis=0)[3:]
-    hertz = np.fft.rfftfreq(PROBE_SAMPLES, 1 / SAMPLE_RATE)[3:]
-    return bool(power[hertz > TELEPHONE_HZ].sum() < NARROWBAND_SHARE * power.sum())
+    power = np.einsum("ij,ij->j", spectra, spectra).reshape(-1, 2)[3:]
+    return bool(power[IS_HIGH[3:]].sum() < NARROWBAND_SHARE * power.sum())

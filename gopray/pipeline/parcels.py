@@ -25,10 +25,14 @@ class Parcel:
 
 
 def _cell(table: pa.Table) -> pa.Array:
-    sink = pa.BufferOutputStream()
-    with pa.ipc.new_stream(sink, table.schema) as stream:
-        stream.write_table(table)
-    content = sink.getvalue()
+    def write(sink: pa.NativeFile) -> int:
+        with pa.ipc.new_stream(sink, table.schema) as stream:
+            stream.write_table(table)
+        return sink.tell()
+
+    # Measured first, since a buffer that grows would copy the audio again and again.
+    content = pa.allocate_buffer(write(pa.MockOutputStream()))
+    write(pa.FixedSizeBufferWriter(content))
     bounds = pa.py_buffer(np.array([0, content.size], np.int64))
     return pa.Array.from_buffers(pa.large_binary(), 1, [None, bounds, content])
 
