@@ -3,6 +3,8 @@
 Frames are the outer loop, so that LLVM makes vector code of the loops over phones and classes.
 """
 
+from typing import Any
+
 import numpy as np
 from numba import njit
 
@@ -11,7 +13,7 @@ from gopray.phones import BLANK
 # Paths this many nats below the reference's likelihood cannot move a float32 score.
 NEGLIGIBLE = 30.0
 # Minus infinity must stay what it is, which full fastmath does not promise.
-VECTOR = {"cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
+VECTOR: dict[str, Any] = {"cache": True, "fastmath": {"contract"}, "error_model": "numpy"}
 
 
 @njit(inline="always", **VECTOR)

@@ -151,10 +151,10 @@ def write_corpus(folder, rows):
 
 
 def assert_same_run(run, other):
-    """Row for row. The scorer's sums may differ in their last digit with a clip's neighbours."""
+    """Row for row. Float32 sums may differ in their last digits with a clip's neighbours."""
     for name in TABLES:
         found, expected = (read_table(own, name).to_pandas() for own in (run, other))
-        pandas.testing.assert_frame_equal(found, expected, rtol=1e-5, atol=1e-5)
+        pandas.testing.assert_frame_equal(found, expected, rtol=1e-4, atol=1e-4)
 
 
 @contextmanager

@@ -6,6 +6,10 @@ from pathlib import Path
 import hypothesis
 import pytest
 import torch
+
+# Triton reads it as it is imported, which Transformers may do.
+os.environ["TRITON_INTERPRET"] = str(int(not torch.cuda.is_available()))
+
 import transformers
 
 from gopray.models.runtime import load_model

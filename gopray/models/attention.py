@@ -5,6 +5,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gopray.models.gpu import has_kernels
 from gopray.models.kernels import F32, LOG2_E, exp2, from_bfloat16, kernel, to_bfloat16
 from gopray.models.packing import Packing
 
@@ -16,6 +17,10 @@ LANES = 16
 
 def attend(inputs: Tensor, frames: Packing, heads: int, dtype: torch.dtype) -> Tensor:
     """`inputs` has the queries, keys and values side by side."""
+    if has_kernels(inputs):
+        from gopray.models import gpu_kernels
+
+        return gpu_kernels.attend(inputs, frames, heads)
     if inputs.is_cpu and dtype == torch.bfloat16:
         parts = [_in_bfloat16(own.float(), heads) for own in inputs.split(frames.lengths)]
         return (torch.cat(parts) if len(parts) > 1 else parts[0]).to(inputs.dtype)

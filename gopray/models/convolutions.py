@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gopray.models.gpu import has_kernels
+
 TYPICAL_FRAMES = 512
 
 
@@ -43,4 +45,9 @@ class Convolution:
         if self.weight.is_mkldnn:
             inputs = _image(frames), self.weight, self.bias, *self.shape
             return torch.ops.mkldnn._convolution_pointwise(*inputs, "none", [], "")[0, :, 0].T
-        return convolve(frames, self.weight, self.bias, self.stride, self.padding, self.groups)
+        how = self.weight, self.bias, self.stride, self.padding, self.groups
+        if has_kernels(frames):
+            from gopray.models import gpu_kernels
+
+            return gpu_kernels.convolve(frames, *how)
+        return convolve(frames, *how)

@@ -35,6 +35,10 @@ class Dense:
             else:
                 weight, bias = joined()
                 self.product = IntegerProduct(weight, bias, with_gelu)
+        elif with_gelu and first.is_cuda and first.dtype == torch.float16:
+            # cuBLAS applies it before it writes the product.
+            (weight, bias), self.is_gelu_left = joined(), False
+            self.product = lambda rows: torch._addmm_activation(bias, rows, weight.T, use_gelu=True)
         elif is_used_once:
             self.product = lambda frames: float_product(frames, *joined())
         elif first.is_cpu and first.dtype == torch.float32 and mkldnn.is_available():

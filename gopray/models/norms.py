@@ -7,6 +7,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from gopray.models.gpu import has_kernels
 from gopray.models.kernels import F32, from_bfloat16, gelu, inline, kernel, to_bfloat16
 
 Norm = Callable[[Tensor], Tensor]
@@ -15,6 +16,8 @@ EPSILON = 1e-5
 
 def layer_norm(weight: Tensor, bias: Tensor, dtype: torch.dtype, epsilon: float = EPSILON) -> Norm:
     """`dtype` is the encoder's. Beside integer products, even the norms count."""
+    if has_kernels(weight):
+        return _on_gpu(weight, bias, epsilon, with_gelu=False)
     if dtype != torch.int8:
         return lambda frames: F.layer_norm(frames, weight.shape, weight, bias, epsilon)
     own = weight.numpy(), bias.numpy(), epsilon
@@ -22,7 +25,9 @@ def layer_norm(weight: Tensor, bias: Tensor, dtype: torch.dtype, epsilon: float 
 
 
 def norm_and_gelu(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Norm:
-    """Between convolutions. In bfloat16 on a CPU it is one pass, since their outputs are long."""
+    """Between convolutions. Where it can be, it is one pass, since their outputs are long."""
+    if has_kernels(weight):
+        return _on_gpu(weight, bias, EPSILON, with_gelu=True)
     if not (weight.is_cpu and dtype == torch.bfloat16):
         norm = layer_norm(weight, bias, dtype)
         return lambda frames: F.gelu(norm(frames))
@@ -34,6 +39,12 @@ def norm_and_gelu(weight: Tensor, bias: Tensor, dtype: torch.dtype) -> Norm:
         return bits.view(torch.bfloat16)
 
     return fused
+
+
+def _on_gpu(weight: Tensor, bias: Tensor, epsilon: float, with_gelu: bool) -> Norm:
+    from gopray.models import gpu_kernels
+
+    return lambda frames: gpu_kernels.layer_norm(frames, (weight, bias, epsilon), with_gelu)
 
 
 @inline

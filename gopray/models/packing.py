@@ -6,6 +6,8 @@ from functools import cached_property
 import torch
 from torch import Tensor
 
+from gopray.models.gpu import upload
+
 
 def batches_by_length(lengths: Sequence[int], budget: int) -> Iterator[list[int]]:
     """Indices grouped by length, so that each group's size times its longest fits the budget."""
@@ -24,16 +26,14 @@ class Packing:
 
     def __init__(self, lengths: Sequence[int], device: torch.device) -> None:
         self.lengths = list(lengths)
-        counts = torch.tensor(self.lengths)
-        owner = torch.repeat_interleave(counts)
-        position = torch.arange(len(owner)) - (counts.cumsum(0) - counts)[owner]
-        self.counts = counts.to(device)
-        self.owner = owner.to(device)
-        self.position = position.to(device)
+        self.counts, rows = upload(self.lengths, device), sum(self.lengths)
+        self.starts = self.counts.cumsum(0) - self.counts
+        self.owner = torch.repeat_interleave(self.counts, output_size=rows)
+        self.position = torch.arange(rows, device=device) - self.starts[self.owner]
 
     def rows_within(self, outer: "Packing") -> Tensor:
         """Our rows' indices in a packing that gives each utterance at least as many."""
-        return (outer.counts.cumsum(0) - outer.counts)[self.owner] + self.position
+        return outer.starts[self.owner] + self.position
 
     def spread(self, packed: Tensor, gap: int) -> tuple[Tensor, Tensor]:
         """Rows with `gap` zeros between utterances, to stop a convolution, and their indices."""
@@ -46,7 +46,7 @@ class Packing:
         longest = max(self.lengths)
         steps = torch.arange(longest, device=self.counts.device)
         mask = steps < self.counts[:, None]
-        source = ((self.counts.cumsum(0) - self.counts)[:, None] + steps) * mask
+        source = (self.starts[:, None] + steps) * mask
         return source.flatten(), mask, self.owner * longest + self.position
 
     def pad(self, packed: Tensor) -> tuple[Tensor, Tensor]:

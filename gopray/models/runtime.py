@@ -22,6 +22,7 @@ from gopray.models.encoders import (
     load_extractor,
     load_pretrained,
 )
+from gopray.models.gpu import queued
 from gopray.models.interface import AcousticModel, Frames
 from gopray.models.layers import Dense, speed_up
 from gopray.models.packing import Packing, batches_by_length
@@ -108,11 +109,12 @@ def head_outputs(head: Dfsmn, for_scorer: Callable[[Tensor], Tensor] | None) -> 
 
 
 def split_outputs(outputs: dict[str, Tensor], frames: Packing, frame_s: float) -> list[Frames]:
-    sizes = {"steps": [STEPS_PER_FRAME * length for length in frames.lengths]}
-    parts = (own.cpu().split(sizes.get(name, frames.lengths)) for name, own in outputs.items())
+    ends, parts = np.cumsum(frames.lengths[:-1], dtype=int), []
+    for name, own in outputs.items():
+        rows = ends * STEPS_PER_FRAME if name == "steps" else ends
+        parts.append(np.split(own.cpu().numpy(), rows))
     return [
-        Frames(frame_s, **{name: part.numpy() for name, part in zip(outputs, own, strict=True)})
-        for own in zip(*parts, strict=True)
+        Frames(frame_s, **dict(zip(outputs, own, strict=True))) for own in zip(*parts, strict=True)
     ]
 
 
@@ -124,6 +126,10 @@ class PackedModel:
     batch_seconds: float
 
     def __call__(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
+        with queued(self.encoder.device):
+            return self._in_batches(waveforms)
+
+    def _in_batches(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
         results: dict[int, Frames] = {}
         while left := [index for index in range(len(waveforms)) if index not in results]:
             lengths = [len(waveforms[index]) for index in left]
@@ -141,8 +147,10 @@ class PackedModel:
 
     @torch.inference_mode()
     def _run(self, waveforms: Sequence[np.ndarray]) -> list[Frames]:
+        """A GPU fills the arrays in later."""
         states, frames = self.encoder(waveforms, self.layers)
         outputs = self.outputs(states.float(), frames)
+        outputs = {name: own.to("cpu", non_blocking=True) for name, own in outputs.items()}
         return split_outputs(outputs, frames, self.encoder.hop / SAMPLE_RATE)
 
 

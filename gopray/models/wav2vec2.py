@@ -15,11 +15,13 @@ from torch import Tensor
 
 from gopray.models.block import Block
 from gopray.models.convolutions import Convolution
+from gopray.models.gpu import has_kernels, upload
 from gopray.models.layers import Dense
 from gopray.models.norms import EPSILON, Norm, layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats
 from gopray.models.wav2vec2_files import Wav2Vec2Files
+from gopray.models.waveforms import lay_out, standardise
 
 # The first convolution's output is 64 times longer than the last one's. Chunks of this many
 # output frames keep it in the processor's cache, or within a gigabyte on a GPU.
@@ -48,10 +50,13 @@ class FrontEnd:
             _convolution(dtype, weights[n], biases[n], self.strides[n])
             for n in range(1, len(layers))
         ]
-        norms = (files.pair(f"{layer}.layer_norm") for layer in layers)
-        self.group_norm = next(norms) if files.config["feat_extract_norm"] == "group" else None
+        first_norm = files.pair(f"{layers[0]}.layer_norm")
+        is_grouped = files.config["feat_extract_norm"] == "group"
+        self.group_norm = first_norm if is_grouped else None
+        self.first_layer_norm = None if is_grouped else (*first_norm, EPSILON)
         self.activations: list[Norm] = [F.gelu] * len(layers)
-        if not self.group_norm:
+        if not is_grouped:
+            norms = (files.pair(f"{layer}.layer_norm") for layer in layers)
             self.activations = [norm_and_gelu(*norm, narrow_floats(dtype)) for norm in norms]
         # The hops after its own that a frame also needs.
         self.overlap = next(n for n in count(1) if self.frame_count((n + 1) * self.hop))
@@ -71,8 +76,7 @@ class FrontEnd:
         chunks = []
         for start in range(0, len(hops.owner), size):
             span = slice(start, start + size + self.overlap)
-            hidden = torch.bmm(windows[span].to(self.dtype), weights[owner[span]]).flatten(0, 1)
-            hidden = self.activations[0](hidden)
+            hidden = self._first_layer(windows[span], weights, owner[span])
             for convolution, activate in zip(self.convolutions, self.activations[1:], strict=True):
                 hidden = activate(convolution(hidden))
             chunks.append(hidden[:size])
@@ -83,17 +87,19 @@ class FrontEnd:
         """The first convolution's inputs, as `[hops, windows per hop, kernel + 1]`."""
         kernel, stride = self.kernels[0], self.strides[0]
         total = -(-len(hops.owner) // CHUNK_STEP) * CHUNK_STEP + self.overlap
-        samples = np.zeros(total * self.hop + kernel - stride, np.float32)
-        start = 0
-        for waveform, length in zip(waveforms, hops.lengths, strict=True):
-            own = samples[start : start + len(waveform)]
-            own[:] = waveform
-            if self.normalize:
-                own -= own.mean()
-                own /= np.sqrt(own.var() + WAVEFORM_EPSILON)
-            start += length * self.hop
-        windows = torch.from_numpy(samples).to(self.device).unfold(0, kernel, stride)
+        samples = lay_out(waveforms, hops, self.hop)
+        if self.normalize:
+            standardise(samples, [len(own) for own in waveforms], hops, WAVEFORM_EPSILON)
+        rest = (total - len(samples)) * self.hop + kernel - stride
+        windows = F.pad(samples.flatten(), (0, rest)).unfold(0, kernel, stride)
         return F.pad(windows, (0, 1), value=1.0).unflatten(0, (-1, self.hop // stride))
+
+    def _first_layer(self, windows: Tensor, weights: Tensor, owners: Tensor) -> Tensor:
+        if has_kernels(weights):
+            from gopray.models import gpu_kernels
+
+            return gpu_kernels.first_layer(windows, weights, owners, self.first_layer_norm)
+        return self.activations[0](torch.bmm(windows.to(self.dtype), weights[owners]).flatten(0, 1))
 
     def _first_weights(self, windows: Tensor, samples: list[int], hops: Packing) -> Tensor:
         """The first convolution for each utterance, with its group norm folded in.
@@ -104,7 +110,7 @@ class FrontEnd:
         if self.group_norm is None:
             return self.first_weight.expand(len(samples), -1, -1)
         kernel, stride = self.kernels[0], self.strides[0]
-        counts = (torch.tensor(samples, device=self.device) - kernel) // stride + 1
+        counts = (upload(samples, self.device) - kernel) // stride + 1
         per_hop = windows.shape[1]
         index = hops.position[:, None] * per_hop + torch.arange(per_hop, device=self.device)
         own = windows[: len(index)].double() * (index < counts[hops.owner, None])[:, :, None]
@@ -138,7 +144,7 @@ class Wav2Vec2Encoder:
         self, files: Wav2Vec2Files, depth: int, dtype: torch.dtype, is_used_once: bool = False
     ) -> None:
         self.front_end, config = FrontEnd(files, dtype), files.config
-        self.hop, self.dtype = self.front_end.hop, dtype
+        self.hop, self.device, self.dtype = self.front_end.hop, files.device, dtype
 
         def norm(name: str) -> Norm:
             return layer_norm(*files.pair(name), dtype, config["layer_norm_eps"])

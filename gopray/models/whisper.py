@@ -24,11 +24,12 @@ from gopray.models.layers import Dense
 from gopray.models.norms import Norm, layer_norm
 from gopray.models.packing import Packing
 from gopray.models.precision import narrow_floats, wide_floats
+from gopray.models.waveforms import lay_out, standardise
 
 PREFIX = "model.encoder."
 SPECTRUM, MEL_HOP, HOP = 400, 160, 320
 # Whisper's features depend on the gain, so each clip is brought to a usual level of speech.
-LEVEL = 0.06
+LEVEL, LEAST_VARIANCE = 0.06, 1e-18
 DECADES_KEPT = 8
 # Frames of zeros after each utterance, which keep the windows and convolutions within it.
 GAP = 2
@@ -120,14 +121,10 @@ class WhisperEncoder:
     def _log_mel(
         self, waveforms: Sequence[np.ndarray], spaced: Packing, is_inside: Tensor
     ) -> Tensor:
-        samples = np.zeros((len(spaced.owner) - 1) * MEL_HOP + SPECTRUM, np.float32)
-        start = SPECTRUM // 2
-        for waveform, length in zip(waveforms, spaced.lengths, strict=True):
-            own = samples[start : start + len(waveform)]
-            np.subtract(waveform, waveform.mean(), out=own)
-            own *= LEVEL / max(own.std(), 1e-9)
-            start += length * MEL_HOP
-        windows = torch.from_numpy(samples).to(self.device).unfold(0, SPECTRUM, MEL_HOP)
+        samples, lengths = lay_out(waveforms, spaced, MEL_HOP), [len(own) for own in waveforms]
+        standardise(samples, lengths, spaced, LEAST_VARIANCE).mul_(LEVEL)
+        margins = SPECTRUM // 2, SPECTRUM // 2 - MEL_HOP
+        windows = F.pad(samples.flatten(), margins).unfold(0, SPECTRUM, MEL_HOP)
         power = torch.view_as_real(torch.fft.rfft(windows * self.window)).square().sum(dim=2)
         logs = (power @ self.filters).clamp_min(1e-10).log10()
         loudest = logs.new_full((len(waveforms),), -10.0)

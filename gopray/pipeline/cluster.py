@@ -85,8 +85,10 @@ def ray_session(
             if address is None:
                 cpus = cpus or joblib.cpu_count(only_physical_cores=True)
                 scratch = stack.enter_context(tempfile.TemporaryDirectory(prefix="gopray-"))
+                # Triton's compiled kernels must outlast the mirrored home.
+                kept = os.environ.get("TRITON_HOME", str(Path.home()))
                 with (
-                    patch.dict(os.environ, HOME=_mirror_home(Path(scratch))),
+                    patch.dict(os.environ, HOME=_mirror_home(Path(scratch)), TRITON_HOME=kept),
                     without_daemons(has_environments),
                 ):
                     ray.init("local", num_cpus=cpus, **PRIVATE, **quiet)

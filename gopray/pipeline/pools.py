@@ -18,9 +18,9 @@ ROWS_PER_ACTOR = {"cpu": 16, "gpu": 2048}
 # Python, PyTorch, and the activations of the longest clip.
 ACTOR_OVERHEAD_BYTES = 1 << 30
 # A GPU's actors take turns on it, while the others align on their cores.
-ACTORS_PER_GPU = 4
+ACTORS_PER_GPU, CORES_PER_GPU_ACTOR = 8, 2
 # What the other stages need to keep up with a GPU: see the sizing table in docs/cluster.md.
-CORES_PER_GPU = 16
+CORES_PER_GPU, SCORER_SHARE, READER_SHARE = 16, 1 / 2, 3 / 8
 CORES_PER_READER, CORES_PER_WRITER, GPUS_PER_WRITER = 32, 512, 4
 # The driver keeps up with this many, and saves starting a writer.
 CORES_PER_DRIVER = 32
@@ -91,16 +91,18 @@ def size_pools(nodes: Nodes, work: Work, free_cpus: int = 0) -> Pools:
     kind = "gpu" if gpus else "cpu"
     wanted = math.ceil(work.rows / ROWS_PER_ACTOR[kind])
     if gpus:
-        # Each needs a core and memory on its GPU's node.
+        # Each needs cores and memory on its GPU's node.
         room = min(
-            min(node["CPU"] - 1, node.get("memory", 0) / actor_bytes) // node["GPU"]
+            min(node["CPU"] / CORES_PER_GPU_ACTOR, node.get("memory", 0) / actor_bytes)
+            // node["GPU"]
             for node in nodes
             if node.get("GPU")
         )
         gpus, threads = min(gpus, wanted), 1
         actors = gpus * max(min(int(room), work.actors_per_gpu, wanted // gpus), 1)
-        spare = min(cpus, gpus * CORES_PER_GPU, wanted * 4) - actors
-        scorers, readers = max(spare // 2, 1), max(spare - spare // 2, 1)
+        # More workers than cores, since the slowest stage depends on the model and the format.
+        cores = min(cpus, gpus * CORES_PER_GPU, wanted * 4)
+        scorers, readers = (math.ceil(cores * share) for share in (SCORER_SHARE, READER_SHARE))
         writers, acoustic_cpus = math.ceil(gpus / GPUS_PER_WRITER), 0.0
     else:
         actors, threads = _share_cores(nodes, wanted, actor_bytes)

@@ -152,7 +152,7 @@ def test_a_batch_that_does_not_fit_is_split(tiny_xlsr, waveforms):
             raise torch.OutOfMemoryError
         return encoder(own, layers)
 
-    cramped.hop, model.encoder = encoder.hop, cramped
+    cramped.hop, cramped.device, model.encoder = encoder.hop, CPU, cramped
     for found, whole in zip(model(waveforms), expected, strict=True):
         np.testing.assert_allclose(found.logits, whole.logits, atol=2e-4)
     room[0] -= 1

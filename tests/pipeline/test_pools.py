@@ -47,7 +47,7 @@ def test_every_core_is_used(cpus, rows, memory):
 def test_a_gpu_is_fed_by_sixteen_cores_and_a_cluster_needs_a_cpu():
     nodes = [{"CPU": 0}, *[{"CPU": 8, "GPU": 1, "memory": 32 * GB}] * 2, {"CPU": 64}]
     pools = size_pools(nodes, Work(10**7, GB))
-    assert (pools.gpus, pools.acoustic_actors, pools.readers + pools.scorers) == (2, 8, 24)
+    assert (pools.gpus, pools.acoustic_actors, pools.readers + pools.scorers) == (2, 8, 28)
     with pytest.raises(GoprayError, match="no node with a CPU"):
         size_pools([{"CPU": 0}], Work(1, GB))
 
