@@ -11,19 +11,23 @@ import os
 import shutil
 import sys
 import tempfile
+from collections.abc import Callable
 from functools import partial
 from pathlib import Path
 from typing import Any
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 
+import joblib
 import numpy as np
 import pyarrow as pa
 import torch
 from benchmark_inputs import Rows, choose_clips, write_manifest, write_random_checkpoint
 from matrix_rate import MODEL_GFLOP, best_seconds, gflop_per_second
-from tuned_peer import Model, best_settings
+from sharing import Start, shared_rate
+from tuned_peer import Model, Settings, best_settings
 
+import gopray.own_process  # noqa: F401
 from gopray import demo
 from gopray.acoustic import align_batch
 from gopray.cli.tables import print_table
@@ -33,12 +37,14 @@ from gopray.measuring import measure
 from gopray.models.encoders import best_device
 from gopray.models.precision import scoring_precision
 from gopray.models.spec import DEFAULT_MODEL, HEAD_SETTINGS, TUNED_ENCODER, resolve_model
+from gopray.pipeline.parcels import regroup
+from gopray.pipeline.pools import ACTORS_PER_GPU, CORES_PER_GPU_ACTOR, PARCEL_SECONDS
 from gopray.prepare import prepare_all
 from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
 from gopray.stages import Options, Stages
 
-MINUTES = {"cpu": 2, "cuda": 60}
+MINUTES, ROUNDS = {"cpu": 2, "cuda": 60}, {"cpu": 1, "cuda": 3}
 CHECKED_CLIPS = 6
 LEAST_CORRELATION = 0.99
 # float16's sums may be ordered otherwise in another batch.
@@ -67,18 +73,31 @@ def main() -> None:
         }
         checks: Rows = []
         speeds: Rows = []
+        contenders: dict[tuple[str, str], Start] = {}
         for name, model in models.items():
             stages = Stages.resolve(Options(model=model))
             rows = pa.concat_tables(prepare_all(batches, stages.pronouncer))
             checks.append({"model": name} | check(stages, device, rows))
             speeds.append({"model": name} | speed(stages, device, batches, rows))
-            speeds[-1]["of matrix rate"] = speeds[-1]["logits"] * MODEL_GFLOP[name] / peak
-        peer = peer_speed(models["XLSR-53"], device, rows)
-    print("\nAgainst float32 on the CPU")
-    print_table(checks)
-    print("\nTimes real time, in one process")
-    print_table(speeds)
-    print(f"\nThe tuned peer's logits from XLSR-53: {peer:,.1f} times real time")
+            contenders["aligned logits", name] = partial(aligned_logits, stages, device)
+        print("\nAgainst float32 on the CPU")
+        print_table(checks)
+        print("\nTimes real time, in one process")
+        print_table(speeds)
+        settings = best_settings(models["XLSR-53"], device.type, [own["audio"] for own in clips])
+        contenders["the tuned peer's logits", "XLSR-53"] = partial(
+            peer_logits, models["XLSR-53"], settings
+        )
+        cores = joblib.cpu_count(only_physical_cores=True)
+        workers = max(min(ACTORS_PER_GPU, settings.actors_per_gpu, cores // CORES_PER_GPU_ACTOR), 1)
+        shared: Rows = []
+        for (stage, name), start in contenders.items():
+            rate = shared_rate(start, rows, workers, ROUNDS[device.type], scratch)
+            share = rate * MODEL_GFLOP[name] / peak
+            shared.append({"stage": stage, "model": name, "rate": rate, "of matrix rate": share})
+    print(f"\nTimes real time, with the device shared as in a job ({workers} processes)")
+    print_table(shared)
+    print("The tuned peer uses", settings)
     sys.exit(not all(row["passed"] for row in checks))
 
 
@@ -128,22 +147,24 @@ def speed(
     aligned = align_batch(rows, frames, acoustic.inventory)
     seconds = {
         "prepare": best_seconds(lambda: list(prepare_all(batches, stages.pronouncer))),
-        "logits": best_seconds(partial(acoustic.model, waveforms), 1),
+        "logits": best_seconds(partial(acoustic.model, waveforms), ROUNDS[device.type]),
         "alignment": best_seconds(partial(align_batch, rows, frames, acoustic.inventory)),
         "all GOPs": best_seconds(
             partial(measure, aligned, acoustic.inventory, stages.options.alpha)
         ),
         "score": best_seconds(partial(score, aligned)),
     }
-    seconds["aligned logits"] = seconds["logits"] + seconds["alignment"]
     return {stage: sum(rows["duration_s"].to_pylist()) / own for stage, own in seconds.items()}
 
 
-def peer_speed(checkpoint: str, device: torch.device, rows: pa.Table) -> float:
-    waveforms = sorted(to_arrays(rows["samples"]), key=len)
-    settings = best_settings(checkpoint, device.type, rows["audio_path"].to_pylist())
-    logits = partial(Model(checkpoint, settings).logits, waveforms, settings.batch_size)
-    return sum(map(len, waveforms)) / 16_000 / best_seconds(lambda: list(logits()), 1)
+def aligned_logits(stages: Stages, device: torch.device, rows: pa.Table) -> Callable[[], object]:
+    acoustic, parcels = stages.acoustic(device), list(regroup([rows], PARCEL_SECONDS["gpu"][1]))
+    return lambda: sum(len(acoustic(parcel)) for parcel in parcels)
+
+
+def peer_logits(checkpoint: str, settings: Settings, rows: pa.Table) -> Callable[[], object]:
+    model, waveforms = Model(checkpoint, settings), sorted(to_arrays(rows["samples"]), key=len)
+    return lambda: sum(map(len, model.logits(waveforms, settings.batch_size)))
 
 
 if __name__ == "__main__":

@@ -22,7 +22,9 @@ from gopray.pipeline.cluster import ray_session
 
 PRECISIONS = {"cpu": ("bfloat16", "float32"), "cuda": ("float16", "bfloat16")}
 BATCH_SIZES = {"cpu": (1, 2, 4), "cuda": (16, 64, 128)}
-SMALLEST_BLOCK = 8
+# Long clips go in smaller batches, so that many actors fit on a GPU.
+MOST_BATCH_SAMPLES, ACTOR_GPU_BYTES = 240 * 16_000, 7e9
+SMALLEST_BLOCK, MOST_TRIED = 8, 2000
 # On a CPU, no larger batch makes up this much.
 HOPELESS = 1.3
 
@@ -32,6 +34,8 @@ class Settings(NamedTuple):
     precision: str
     attention: str
     batch_size: int
+    # How many fit in a GPU's memory.
+    actors_per_gpu: int = 0
 
 
 class Model:
@@ -52,8 +56,11 @@ class Model:
 
     def logits(self, waveforms: Sequence[np.ndarray], batch_size: int) -> Iterator[np.ndarray]:
         """The waveforms are sorted by length."""
-        for start in range(0, len(waveforms), batch_size):
+        start = 0
+        while start < len(waveforms):
             batch = list(waveforms[start : start + batch_size])
+            batch = batch[: max(MOST_BATCH_SAMPLES // max(map(len, batch)), 1)]
+            start += len(batch)
             inputs = self.extractor(batch, sampling_rate=16_000, padding=True, return_tensors="pt")
             lengths = self.model._get_feat_extract_output_lengths(inputs.attention_mask.sum(1))
             if len(batch) == 1:
@@ -64,8 +71,12 @@ class Model:
 
 def best_settings(checkpoint: str, device: str, paths: Sequence[str]) -> Settings:
     """Tried on neighbours by length, as a job's batches are: some short clips and some long."""
+    import torch
+
     paths, count = (
-        sorted(paths, key=lambda path: soundfile.info(path).frames),
+        sorted(
+            paths[:: len(paths) // MOST_TRIED + 1], key=lambda path: soundfile.info(path).frames
+        ),
         BATCH_SIZES[device][-1],
     )
     groups = [
@@ -76,17 +87,27 @@ def best_settings(checkpoint: str, device: str, paths: Sequence[str]) -> Setting
         for tenths in (3, 8)
     ]
     costs: dict[Settings, float] = {}
-    for precision, attention in product(PRECISIONS[device], ("eager", "sdpa")):
+    # Where it is emulated, even trying bfloat16 takes many minutes.
+    is_emulated = device == "cpu" and not torch.cpu._is_avx512_bf16_supported()
+    precisions = ("float32",) if is_emulated else PRECISIONS[device]
+    for precision, attention in product(precisions, ("eager", "sdpa")):
         model = Model(checkpoint, Settings(device, precision, attention, 1))
         for size in BATCH_SIZES[device]:
-            list(model.logits([groups[0][0][:8000]] * size, size))
+            # On a GPU, the first pass over each shape also plans its convolutions.
+            for group in groups if device == "cuda" else [[groups[0][0][:8000]] * size]:
+                list(model.logits(group, size))
             start = time.perf_counter()
             for group in groups:
                 list(model.logits(group, size))
             costs[Settings(device, precision, attention, size)] = cost = time.perf_counter() - start
             if device == "cpu" and cost > HOPELESS * min(costs.values()):
                 break
-    return min(costs, key=costs.__getitem__)
+    best = min(costs, key=costs.__getitem__)
+    if device == "cpu":
+        return best
+    del model
+    torch.cuda.empty_cache()
+    return best._replace(actors_per_gpu=int(torch.cuda.mem_get_info()[0] / ACTOR_GPU_BYTES))
 
 
 def read(batch: pandas.DataFrame) -> pandas.DataFrame:
@@ -115,7 +136,7 @@ class Score:
 
 def main(chosen: str, checkpoint: str, manifest: str, out: str) -> None:
     settings, clips = Settings(*json.loads(chosen)), pandas.read_csv(manifest, dtype=str)
-    clips["row"], clips["length"] = clips.index, [soundfile.info(p).frames for p in clips.audio]
+    clips["row"], clips["length"] = clips.index, clips.seconds.astype(float)
     # The longest first, so that the actors end together.
     clips, rows = clips.sort_values("length")[::-1], max(settings.batch_size, SMALLEST_BLOCK)
     Path(out).mkdir()
@@ -124,7 +145,7 @@ def main(chosen: str, checkpoint: str, manifest: str, out: str) -> None:
 
         cpus, gpus = (int(ray.cluster_resources().get(name, 0)) for name in ("CPU", "GPU"))
         # Several actors share a GPU, so that it works while they align.
-        actors = gpus * min(4, max(cpus // gpus - 1, 1)) if gpus else cpus
+        actors = max(min(gpus * settings.actors_per_gpu, cpus * 3 // 4), 1) if gpus else cpus
         blocks = [clips.iloc[start : start + rows] for start in range(0, len(clips), rows)]
         shared: dict[str, Any] = {"batch_format": "pandas", "batch_size": rows}
         seconds = (
@@ -135,7 +156,7 @@ def main(chosen: str, checkpoint: str, manifest: str, out: str) -> None:
                 fn_constructor_args=(checkpoint, settings, out),
                 compute=ray.data.ActorPoolStrategy(size=actors, max_tasks_in_flight_per_actor=2),
                 num_cpus=0.75,
-                num_gpus=gpus / actors,
+                num_gpus=10_000 * gpus // actors / 10_000,
                 **shared,
             )
             .to_pandas()
