@@ -22,7 +22,11 @@ def convolve(
     groups: int = 1,
 ) -> Tensor:
     """A convolution over time, as a channels-last 2-D one so that nothing is transposed."""
-    output = F.conv2d(_image(frames), weight, bias, (1, stride), (0, padding), groups=groups)
+    image = _image(frames)
+    if frames.is_cuda and groups == frames.shape[1]:
+        # Channels first, PyTorch has its own kernel. cuDNN would plan for each new length.
+        image = image.contiguous()
+    output = F.conv2d(image, weight, bias, (1, stride), (0, padding), groups=groups)
     return output[0, :, 0].T
 
 

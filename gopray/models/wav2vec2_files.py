@@ -48,7 +48,8 @@ class Wav2Vec2Files:
     def __getitem__(self, name: str) -> Tensor:
         if name not in self.saved:
             raise GoprayError(f"the checkpoint in {self.folder} lacks weights, such as {name}")
-        return self.saved[name].detach().to(self.device, self.dtype)
+        # In two steps, since a GPU converts faster than its host.
+        return self.saved[name].detach().to(self.device).to(self.dtype)
 
     def pair(self, layer: str) -> tuple[Tensor, Tensor]:
         return self[f"{layer}.weight"], self[f"{layer}.bias"]

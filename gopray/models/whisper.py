@@ -33,6 +33,8 @@ LEVEL, LEAST_VARIANCE = 0.06, 1e-18
 DECADES_KEPT = 8
 # Frames of zeros after each utterance, which keep the windows and convolutions within it.
 GAP = 2
+# The spectra of a batch are a multiple of this, since cuFFT plans for each new number.
+SPECTRA_STEP = {"cpu": 1, "cuda": 4096}
 
 
 class WhisperEncoder:
@@ -50,7 +52,7 @@ class WhisperEncoder:
 
             def read(name: str) -> Tensor:
                 kind = narrow if name.startswith("conv") else wide_floats(dtype)
-                tensor = file.get_tensor(PREFIX + name).to(device, kind)
+                tensor = file.get_tensor(PREFIX + name).to(device).to(kind)
                 if tuned:
                     is_tuned = name[0] == "l" and int(name.split(".")[1]) >= depth - tuned
                     self.weights[PREFIX + name] = tensor.requires_grad_(is_tuned)
@@ -123,9 +125,11 @@ class WhisperEncoder:
     ) -> Tensor:
         samples, lengths = lay_out(waveforms, spaced, MEL_HOP), [len(own) for own in waveforms]
         standardise(samples, lengths, spaced, LEAST_VARIANCE).mul_(LEVEL)
-        margins = SPECTRUM // 2, SPECTRUM // 2 - MEL_HOP
+        spare = -len(samples) % SPECTRA_STEP[self.device.type]
+        margins = SPECTRUM // 2, SPECTRUM // 2 + (spare - 1) * MEL_HOP
         windows = F.pad(samples.flatten(), margins).unfold(0, SPECTRUM, MEL_HOP)
-        power = torch.view_as_real(torch.fft.rfft(windows * self.window)).square().sum(dim=2)
+        spectra = torch.fft.rfft(windows * self.window)[: len(samples)]
+        power = spectra.real.square() + spectra.imag.square()
         logs = (power @ self.filters).clamp_min(1e-10).log10()
         loudest = logs.new_full((len(waveforms),), -10.0)
         own_peaks = logs.amax(dim=1).where(is_inside[:, 0], -10.0)
