@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from gopray.aligning.viterbi import MARGIN, advance, opening_scores
 from gopray.phones import BLANK
 
 # State 0 is the opening blank. Phone n is spoken in state 2n + 1; the blank after it is 2n + 2.
@@ -20,15 +21,18 @@ def align(
     """
     bounds, sources = _transitions(phones, words, is_first)
     frames, states = len(logits), 2 * len(phones) + 1
-    previous, tokens = np.empty((frames, states), np.uint32), np.full(states, BLANK, np.uint32)
+    moves, tokens = np.empty((frames, states), np.int32), np.full(states, BLANK, np.uint32)
     for node in range(len(phones)):
         tokens[2 * node + 1] = phones[node]
-    scores, updated = np.full(states, -np.inf), np.empty(states)
-    scores[0] = 0.0
+    entering, skipping, forks = _as_chain(bounds, sources)
+    scores, updated, heard = opening_scores(states), opening_scores(states), np.empty(states)
     for frame in range(frames):
         for state in range(states):
+            heard[state] = logits[frame, tokens[state]]
+        advance(scores, entering, skipping, heard, updated, moves[frame])
+        for state in forks:
             best, score = _best_source(scores, sources, bounds[state], bounds[state + 1])
-            previous[frame, state], updated[state] = best, score + logits[frame, tokens[state]]
+            moves[frame, state], updated[MARGIN + state] = state - best, score + heard[state]
         scores, updated = updated, scores
 
     state, score = _best_source(scores, sources, bounds[states], bounds[states + 1])
@@ -38,7 +42,7 @@ def align(
             if state % 2:
                 starts[state // 2] = frame
                 ends[state // 2] = max(ends[state // 2], frame + 1)
-            state = previous[frame, state]
+            state -= moves[frame, state]
     chosen = np.flatnonzero(starts >= 0)
     return chosen, starts[chosen], ends[chosen]
 
@@ -54,9 +58,23 @@ def _best_source(
 ) -> tuple[int, float]:
     best, top = sources[start], -np.inf
     for index in range(start, end):
-        score = scores[sources[index]]
+        score = scores[MARGIN + sources[index]]
         best, top = (sources[index], score) if score > top else (best, top)
     return best, top
+
+
+@njit(cache=True)
+def _as_chain(bounds: np.ndarray, sources: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The costs that `advance` takes, and the few states that are entered from further back."""
+    states = len(bounds) - 2
+    costs, is_fork = np.full((MARGIN + 1, states), np.inf), np.zeros(states, np.bool_)
+    for state in range(states):
+        for source in sources[bounds[state] : bounds[state + 1]]:
+            if state - source > MARGIN:
+                is_fork[state] = True
+            else:
+                costs[state - source, state] = 0.0
+    return costs[1], costs[2], np.flatnonzero(is_fork)
 
 
 @njit(cache=True)
@@ -86,5 +104,4 @@ def _transitions(
     for node in ends:
         sources.extend([2 * node + 2, 2 * node + 1])
     bounds.append(len(sources))
-    # Unsigned, or each use as an index would be checked for a sign.
-    return np.array(bounds, np.uint32), np.array(sources, np.uint32)
+    return np.array(bounds), np.array(sources)

@@ -3,6 +3,7 @@
 import numpy as np
 from numba import njit
 
+from gopray.aligning.viterbi import MARGIN, advance, opening_scores
 from gopray.phones import SILENCE, STATES_PER_PHONE
 
 STEP_S = 0.01
@@ -34,28 +35,20 @@ def align_states(
 @njit(cache=True)
 def _best_path(scores: np.ndarray, chain: np.ndarray) -> np.ndarray:
     count = len(chain)
-    # What it costs to come from the place before, and from the one before that.
     entering, skipping = np.zeros(count), np.full(count, np.inf)
     for place in range(1, count - 1):
         if chain[place] == SILENCE:
             entering[place], skipping[place + 1] = PAUSE_COST, 0.0
     moves = np.empty((len(scores), count), np.int8)
-    # Two places that no path reaches lie before the chain.
-    best, updated = np.full(count + 2, -np.inf), np.full(count + 2, -np.inf)
-    best[2], states, heard = 0.0, chain.astype(np.uint32), np.empty(count)
+    best, updated = opening_scores(count), opening_scores(count)
+    states, heard = chain.astype(np.uint32), np.empty(count)
     for step in range(len(scores)):
-        row, moved = scores[step], moves[step]
         for place in range(count):
-            heard[place] = row[states[place]]
-        # With no branch, so that LLVM makes vector code of it.
-        for place in range(count):
-            stay, enter = best[place + 2], best[place + 1] - entering[place]
-            skip, near = best[place] - skipping[place], enter if enter > stay else stay
-            moved[place] = 2 if skip > near else enter > stay
-            updated[place + 2] = (skip if skip > near else near) + heard[place]
+            heard[place] = scores[step, states[place]]
+        advance(best, entering, skipping, heard, updated, moves[step])
         best, updated = updated, best
 
-    best = best[2:]
+    best = best[MARGIN:]
     place = count - 1 if best[-1] >= best[-2] else count - 2
     path = np.empty(len(scores) if best[place] > -np.inf else 0, np.int64)
     for step in range(len(path) - 1, -1, -1):
