@@ -31,6 +31,11 @@ SHRUNKEN = {
 }
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files first, so that parallel workers end together."""
+    items.sort(key=lambda item: item.path.name not in ("test_cluster.py", "test_job.py"))
+
+
 @pytest.fixture(scope="session")
 def data():
     """The folder of real speech and of XLSR-53's configuration."""

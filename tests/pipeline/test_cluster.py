@@ -9,7 +9,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 
+from gopray.models.precision import scoring_precision
+from gopray.models.spec import DEFAULT_MODEL, HEAD_SETTINGS
 from gopray.schemas import TABLES
 from tests.builders import CLIP, CLIP_TEXT, assert_same_run, gopray, read_table, write_corpus
 from tests.pipeline.clusters import free_port, loopback_cluster, wait_until
@@ -53,7 +56,17 @@ def cluster(tmp_path_factory, default_spec):
     with loopback_cluster(tmp_path_factory.mktemp("home"), **head) as running:
         running.add_node(num_cpus=1)
         running.add_node(num_cpus=1)
+        running.model = paced_model(tmp_path_factory.mktemp("model"))
         yield running
+
+
+def paced_model(folder):
+    """Without int8, the default on fewer layers, so that a job lasts about as long anywhere."""
+    if scoring_precision(torch.device("cpu"), "auto") == torch.int8:
+        return "default"
+    settings = shutil.copytree(DEFAULT_MODEL, folder / "shallow") / HEAD_SETTINGS
+    settings.write_text(json.dumps(json.loads(settings.read_text()) | {"layers": [1, 2, 3]}))
+    return settings.parent
 
 
 @pytest.fixture(scope="module")
@@ -67,7 +80,7 @@ def undisturbed(cluster, corpus, tmp_path_factory):
     run = tmp_path_factory.mktemp("undisturbed")
     ray = Path(sys.executable).with_name("ray")
     submit = [ray, "job", "submit", "--address", f"http://127.0.0.1:{DASHBOARD_PORT}"]
-    job = [sys.executable, "score.py", corpus, "--out", run]
+    job = [sys.executable, "score.py", corpus, "--out", run, "--model", cluster.model]
     # On a busy machine, the agent that starts jobs comes up late.
     for _ in range(6):
         result = subprocess.run(
@@ -105,7 +118,7 @@ def start(cluster, corpus):
 
 
 def arguments(cluster, corpus, run):
-    return ["score", corpus, "--out", run, "--address", cluster.address]
+    return ["score", corpus, "--out", run, "--address", cluster.address, "--model", cluster.model]
 
 
 def score(cluster, corpus, run, *more):

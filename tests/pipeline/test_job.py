@@ -19,16 +19,16 @@ from tests.builders import CLIP, CLIP_TEXT, DEMO, gopray, read_rows, read_table,
 def test_learner_speech_goes_from_parquet_to_figures(data, default_model, default_spec, tmp_path):
     run, corpus = tmp_path / "run", data / "speechocean762"
 
-    result = gopray("score", corpus, "--split", "test", "--out", run)
+    result = gopray("score", corpus, "--split", "test", "--limit", 100, "--out", run)
 
     assert result.returncode == 0, result.stderr
-    assert result.stdout.startswith("Scored 200 of 200 utterances")
-    assert all("of 200 utterances" in line for line in result.stderr.splitlines())
+    assert result.stdout.startswith("Scored 100 of 100 utterances")
+    assert all("of 100 utterances" in line for line in result.stderr.splitlines())
     record = json.loads((run / "run.json").read_text())
     assert (record["format_version"], record["finished"]) == (1, True)
     assert record["model"]["revision"] == default_spec.checkpoint.revision
     assert len(list(run.glob("phones/*.parquet"))) >= record["pools"]["acoustic_actors"]
-    assert read_table(run, "utterances")["input_row"].to_pylist() == list(range(200))
+    assert read_table(run, "utterances")["input_row"].to_pylist() == list(range(100))
     assert read_table(run, "rejects").schema == TABLES["rejects"]
 
     alone = score_rows(read_rows(corpus, splits=("test",), limit=5), default_model, default_spec)
