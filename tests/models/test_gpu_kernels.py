@@ -1,5 +1,10 @@
 """On the GPU if there is one, and otherwise in Triton's interpreter."""
 
+import os
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 import torch
 import torch.nn.functional as F
@@ -78,3 +83,12 @@ def test_an_encoder_on_the_kernels_gives_float32s_states(
     found, _ = load_encoder(folder, 2, DEVICE, torch.float16)(waveforms, [1, 2])
 
     assert (found.cpu() - expected).norm() < 0.005 * expected.norm()
+
+
+def test_they_compile_for_an_l4_and_fit_its_shared_memory():
+    """The interpreter accepts Python that the compiler refuses."""
+    command = [sys.executable, Path(__file__).with_name("compile_kernels.py"), "89"]
+    printed = subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"})
+    needs = [int(own) for own in printed.split()]
+    assert len(needs) == 5
+    assert max(needs) <= 99 * 1024
