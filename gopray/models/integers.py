@@ -1,4 +1,4 @@
-"""Matrix products in 8-bit integers, for processors with VNNI.
+"""Matrix products in 8-bit integers, for processors with AVX2.
 
 Speech encoders have a few channels far larger than the rest, which would leave the rest almost no
 levels. So inputs and weights are both turned by a Hadamard rotation (Ashkboos et al. 2024), which
@@ -19,6 +19,8 @@ MIXED = 16
 # A quarter would balance the example exactly, and it is short.
 SMOOTHING = 0.18
 SIZE_BITS = 0x7FFFFFFF
+# Without VNNI, two neighbours' products are added in 16 bits, so their weights share the levels.
+IS_SUM_NARROW = not torch.cpu._is_vnni_supported()
 
 
 class IntegerProduct:
@@ -41,7 +43,7 @@ class IntegerProduct:
             )
             size, bias = ratio**SMOOTHING, bias + weight @ centre
         self.centre, self.scale = centre.numpy(), size.reciprocal().numpy()
-        levels, steps = _round(_rows(weight), np.zeros(width, F32), size.numpy())
+        levels, steps = _round(_rows(weight), np.zeros(width, F32), size.numpy(), IS_SUM_NARROW)
         levels ^= ZERO
         self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels.view(np.int8)), None)
         self.steps = torch.from_numpy(steps / MIXED)
@@ -49,7 +51,7 @@ class IntegerProduct:
         self.bias = bias.float().numpy().copy()
 
     def __call__(self, frames: Tensor) -> Tensor:
-        levels, steps = _round(_rows(frames), self.centre, self.scale)
+        levels, steps = _round(_rows(frames), self.centre, self.scale, False)
         product = torch.ops.onednn.qlinear_pointwise(
             *(torch.from_numpy(levels), 1.0, ZERO, self.weight, self.steps, self.zeros),
             *(None, 1.0, 0, torch.float32, "none", [], ""),
@@ -98,7 +100,7 @@ def _mix(source: np.ndarray, target: np.ndarray) -> None:
 
 @kernel
 def _round(
-    rows: np.ndarray, centre: np.ndarray, scale: np.ndarray
+    rows: np.ndarray, centre: np.ndarray, scale: np.ndarray, in_pairs: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rotated rows as levels around `ZERO`, and each row's step."""
     count, width = rows.shape
@@ -114,6 +116,9 @@ def _round(
         top = F32(1e-30).view(np.int32)
         for channel in range(len(row)):
             top = max(top, np.int32(bits[channel] & SIZE_BITS))
+        for pair in range(width // 2 if in_pairs else 0):
+            both = F32(row[2 * pair] + row[2 * pair + 1])
+            top = max(top, np.int32(both.view(np.int32) & SIZE_BITS))
         steps[number] = np.int32(top).view(F32) / LEVELS
         inverse = F32(1) / steps[number]
         for channel in range(len(row)):

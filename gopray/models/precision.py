@@ -12,8 +12,7 @@ def scoring_precision(device: torch.device, precision: str) -> torch.dtype:
         return torch.float32
     if device.type == "cuda":
         return torch.float16
-    # Without VNNI, the processor's sums of 8-bit products overflow.
-    has_integers = torch.cpu._is_vnni_supported() and torch.backends.mkldnn.is_available()
+    has_integers = torch.cpu._is_avx2_supported() and torch.backends.mkldnn.is_available()
     return torch.int8 if has_integers else torch.float32
 
 

@@ -14,14 +14,14 @@ from gopray.models.packing import Packing
 from gopray.models.precision import scoring_precision
 
 CPU = torch.device("cpu")
-needs_vnni = pytest.mark.skipif(scoring_precision(CPU, "auto") != torch.int8, reason="needs VNNI")
+needs_int8 = pytest.mark.skipif(scoring_precision(CPU, "auto") != torch.int8, reason="needs AVX2")
 
 
 def error(found, expected):
     return ((found - expected).norm() / expected.norm()).item()
 
 
-@needs_vnni
+@needs_int8
 @settings(max_examples=30)
 @given(st.integers(1, 70), st.integers(4, 80), st.booleans(), st.sampled_from([1e-6, 1, 1e4]))
 def test_a_product_is_near_float32s_and_no_row_touches_another(rows, quarter, with_gelu, size):
@@ -37,7 +37,7 @@ def test_a_product_is_near_float32s_and_no_row_touches_another(rows, quarter, wi
     assert torch.equal(product(frames)[-1:], product(frames[-1:]))
 
 
-@needs_vnni
+@needs_int8
 def test_a_huge_channel_leaves_the_others_their_levels():
     torch.manual_seed(0)
     frames, weight = torch.randn(50, 768), torch.randn(64, 768)
@@ -46,7 +46,15 @@ def test_a_huge_channel_leaves_the_others_their_levels():
     assert error(IntegerProduct(weight, torch.zeros(64))(frames), frames @ weight.T) < 0.05
 
 
-@needs_vnni
+@needs_int8
+def test_the_largest_levels_do_not_overflow():
+    # Rotated, the first channel alone is the largest level in 16 neighbours.
+    frames = torch.eye(64)[:1]
+    weight = torch.cat([frames, -frames]).repeat(8, 1)
+    assert error(IntegerProduct(weight, torch.zeros(16))(frames), frames @ weight.T) < 0.01
+
+
+@needs_int8
 def test_silence_gives_the_bias_and_nan_is_not_hidden():
     frames, bias = torch.tensor([[0.0] * 16, [1.0] * 15 + [np.nan]]), torch.randn(8)
     found = IntegerProduct(torch.randn(8, 16), bias)(frames)
@@ -66,7 +74,7 @@ def test_attention_in_bfloat16_is_near_float32s_whatever_the_keys_share(lengths,
     assert error(found, expected) < 0.01
 
 
-@needs_vnni
+@needs_int8
 def test_a_fitted_product_ignores_its_inputs_offset():
     torch.manual_seed(0)
     weight, offset = torch.randn(64, 256), 30 * torch.randn(256)
