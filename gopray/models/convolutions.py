@@ -3,6 +3,7 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
+from torch.backends import mkldnn
 
 from gopray.models.gpu import has_kernels
 
@@ -37,7 +38,7 @@ class Convolution:
         self.weight = weight[:, :, None].contiguous(memory_format=torch.channels_last)
         self.bias, self.stride, self.padding, self.groups = bias, stride, padding, groups
         self.shape = (0, padding), (1, stride), (1, 1), groups
-        if weight.is_cpu and weight.dtype == torch.bfloat16:
+        if weight.is_cpu and weight.dtype != torch.float16 and mkldnn.is_available():
             # Otherwise oneDNN rearranges the weight for every clip.
             typical = [1, weight.shape[1] * groups, 1, TYPICAL_FRAMES]
             self.weight = torch.ops.mkldnn._reorder_convolution_weight(
