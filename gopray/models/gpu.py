@@ -2,10 +2,12 @@
 
 import os
 import shutil
+import sysconfig
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from functools import cache
 from importlib.util import find_spec
+from pathlib import Path
 
 import torch
 from torch import Tensor
@@ -21,9 +23,11 @@ def has_kernels(tensor: Tensor) -> bool:
 
 @cache
 def _can_compile(device: torch.device) -> bool:
+    """Triton builds its launchers from C."""
+    has_headers = Path(sysconfig.get_path("include", "posix_prefix"), "Python.h").exists()
     compiler = os.environ.get("CC") or shutil.which("gcc") or shutil.which("clang")
     is_recent = torch.cuda.get_device_capability(device) >= LEAST_CAPABILITY
-    return bool(is_recent and compiler and find_spec("triton"))
+    return bool(is_recent and compiler and has_headers and find_spec("triton"))
 
 
 def upload(numbers: Sequence[int], device: torch.device) -> Tensor:
