@@ -33,7 +33,7 @@ def convolve(
 
 class Convolution:
     def __init__(
-        self, weight: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int = 1
+        self, weight: Tensor, bias: Tensor, stride: int, padding: int, groups: int = 1
     ) -> None:
         self.weight = weight[:, :, None].contiguous(memory_format=torch.channels_last)
         self.bias, self.stride, self.padding, self.groups = bias, stride, padding, groups

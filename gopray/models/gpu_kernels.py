@@ -116,7 +116,7 @@ def _first_layer(
 
 
 def convolve(
-    frames: Tensor, weight: Tensor, bias: Tensor | None, stride: int, padding: int, groups: int
+    frames: Tensor, weight: Tensor, bias: Tensor, stride: int, padding: int, groups: int
 ) -> Tensor:
     """`weight` is `[outputs, 1, taps, inputs]` in memory. cuDNN would plan for each new length."""
     outputs, inputs, _, taps = weight.shape
@@ -166,8 +166,7 @@ def _convolve(
         place = (output * TAPS + tap) * INPUTS + channel[:, None]
         is_weight = is_input[:, None] & (column < OUTPUTS)
         total = tl.dot(x, tl.load(weight + place, is_weight, 0.0), total)
-    if bias is not None:
-        total += tl.load(bias + output, column < OUTPUTS)
+    total += tl.load(bias + output, column < OUTPUTS)
     result += first.to(tl.int64) * (GROUPS * OUTPUTS)
     is_real = (first + row < count) & (column < OUTPUTS)
     tl.store(result + row * (GROUPS * OUTPUTS) + output, total, is_real)

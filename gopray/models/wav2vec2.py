@@ -5,7 +5,7 @@ logits depend on its batch. Here each utterance gets the result that it would ge
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import count
 
 import numpy as np
@@ -19,7 +19,8 @@ from gopray.models.gpu import has_kernels, upload
 from gopray.models.layers import Dense
 from gopray.models.norms import EPSILON, Norm, layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
-from gopray.models.precision import narrow_floats
+from gopray.models.precision import narrow_floats, training_precision
+from gopray.models.transforms import Fourier, Winograd
 from gopray.models.wav2vec2_files import Wav2Vec2Files
 from gopray.models.waveforms import lay_out, standardise
 
@@ -29,6 +30,7 @@ CHUNK_FRAMES = {"cpu": 64, "cuda": 8192}
 # The last chunk is a multiple of this, since each new length is compiled.
 CHUNK_STEP = 8
 WAVEFORM_EPSILON = 1e-7
+LONG_FILTER = 64
 
 
 class FrontEnd:
@@ -57,7 +59,7 @@ class FrontEnd:
         self.activations: list[Norm] = [F.gelu] * len(layers)
         if not is_grouped:
             norms = (files.pair(f"{layer}.layer_norm") for layer in layers)
-            self.activations = [norm_and_gelu(*norm, narrow_floats(dtype)) for norm in norms]
+            self.activations = [norm_and_gelu(*norm, dtype) for norm in norms]
         # The hops after its own that a frame also needs.
         self.overlap = next(n for n in count(1) if self.frame_count((n + 1) * self.hop))
 
@@ -127,14 +129,17 @@ class FrontEnd:
 
 
 def _convolution(
-    dtype: torch.dtype,
-    weight: Tensor,
-    bias: Tensor | None,
-    stride: int,
-    groups: int = 1,
-) -> Convolution:
-    weight = weight.to(narrow_floats(dtype))
-    return Convolution(weight, None if bias is None else bias.to(weight.dtype), stride, 0, groups)
+    dtype: torch.dtype, weight: Tensor, bias: Tensor | None, stride: int, groups: int = 1
+) -> Callable[[Tensor], Tensor]:
+    weight, taps = weight.to(narrow_floats(dtype)), weight.shape[2]
+    bias = weight.new_zeros(len(weight)) if bias is None else bias.to(weight.dtype)
+    # The transforms multiply in MKL, which is slow on the AMD chips that have bfloat16.
+    if weight.is_cpu and weight.dtype == training_precision(weight.device) == torch.float32:
+        if (taps, stride, groups) == (3, 2, 1):
+            return Winograd(weight, bias)
+        if taps >= LONG_FILTER and stride == 1:
+            return Fourier(weight, bias, groups)
+    return Convolution(weight, bias, stride, 0, groups)
 
 
 class Wav2Vec2Encoder:

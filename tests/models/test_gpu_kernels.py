@@ -48,13 +48,13 @@ def test_layer_norm(width, with_gelu, count):
     [(128, 256, 3, 2, 0, 1), (80, 200, 3, 1, 1, 1), (48, 96, 8, 1, 0, 2), (8, 32, 2, 2, 1, 4)],
 )
 @few
-@given(st.integers(8, 600), st.booleans())
-def test_convolve(inputs, outputs, taps, stride, padding, groups, count, has_bias):
+@given(st.integers(8, 600))
+def test_convolve(inputs, outputs, taps, stride, padding, groups, count):
     frames, weight = random(count, inputs * groups), random(outputs, inputs, taps, scale=0.1)
-    bias = random(outputs) * has_bias
+    bias = random(outputs)
     expected = F.conv1d(*exact(frames.T, weight, bias), stride, padding, groups=groups).T
-    laid_out = convolutions.Convolution(weight, None, stride, padding, groups).weight
-    how = laid_out, bias if has_bias else None, stride, padding, groups
+    laid_out = convolutions.Convolution(weight, bias, stride, padding, groups).weight
+    how = laid_out, bias, stride, padding, groups
     assert_close(gpu_kernels.convolve(frames, *how), expected)
 
 

@@ -91,4 +91,5 @@ def test_the_quick_norms_are_pytorchs():
     norm.bias += torch.randn(72)
     own = norm.weight, norm.bias
     assert error(layer_norm(*own, torch.int8)(frames), norm(frames)) < 1e-6
-    assert error(norm_and_gelu(*own, torch.bfloat16)(frames), F.gelu(norm(frames))) < 0.005
+    for dtype in (torch.bfloat16, torch.int8):
+        assert error(norm_and_gelu(*own, dtype)(frames), F.gelu(norm(frames))) < 0.005
