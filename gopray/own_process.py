@@ -12,7 +12,7 @@ TRIM_THRESHOLD, MMAP_THRESHOLD = -1, -3
 # At its usual threshold, the garbage collector takes about a fifth of a large import's time.
 gc.set_threshold(100_000)
 # Python's last collection would walk all of PyTorch. Without it, Triton reports leaks.
-atexit.register(lambda: "triton" in sys.modules or gc.freeze())
+atexit.register(lambda: None if "triton" in sys.modules else gc.freeze())
 
 # oneDNN and PyTorch keep compiled code for 1,024 shapes, in 600 MB, and few clips share a length.
 os.environ.setdefault("ONEDNN_PRIMITIVE_CACHE_CAPACITY", "192")

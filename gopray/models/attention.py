@@ -21,16 +21,21 @@ def attend(inputs: Tensor, frames: Packing, heads: int, dtype: torch.dtype) -> T
         from gopray.models import gpu_kernels
 
         return gpu_kernels.attend(inputs, frames, heads)
-    if inputs.is_cpu and dtype == torch.bfloat16:
-        parts = [_in_bfloat16(own.float(), heads) for own in inputs.split(frames.lengths)]
-        return (torch.cat(parts) if len(parts) > 1 else parts[0]).to(inputs.dtype)
-    if len(frames.lengths) == 1:
-        return _fused(inputs[None], heads, None)[0]
+    if not inputs.is_cpu:
+        return attend_padded(inputs, frames, heads)
+    parts = [
+        _in_bfloat16(own.float(), heads) if dtype == torch.bfloat16 else _fused(own[None], heads)[0]
+        for own in inputs.split(frames.lengths)
+    ]
+    return (torch.cat(parts) if len(parts) > 1 else parts[0]).to(inputs.dtype)
+
+
+def attend_padded(inputs: Tensor, frames: Packing, heads: int) -> Tensor:
     padded, mask = frames.pad(inputs)
     return frames.unpad(_fused(padded, heads, mask[:, None, None]))
 
 
-def _fused(padded: Tensor, heads: int, mask: Tensor | None) -> Tensor:
+def _fused(padded: Tensor, heads: int, mask: Tensor | None = None) -> Tensor:
     query, key, value = padded.unflatten(2, (3, heads, -1)).permute(2, 0, 3, 1, 4)
     return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
 

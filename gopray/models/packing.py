@@ -1,8 +1,9 @@
 """Utterances laid end to end, so that a batch needs no padding."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cached_property
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -56,3 +57,16 @@ class Packing:
 
     def unpad(self, padded: Tensor) -> Tensor:
         return padded.flatten(0, 1).index_select(0, self._grid[2])
+
+
+def embed_all(
+    embed: Callable[[Sequence[np.ndarray]], tuple[Tensor, Packing]],
+    waveforms: Sequence[np.ndarray],
+    dtype: torch.dtype,
+) -> tuple[Tensor, Packing]:
+    """The input of an encoder's blocks. For int8 each is made alone, since rounding would magnify
+    the slight effect of its batch. The blocks' sums are exact, or a row's or an utterance's own."""
+    if dtype != torch.int8:
+        return embed(waveforms)
+    parts = [embed([waveform])[0] for waveform in waveforms]
+    return torch.cat(parts), Packing(list(map(len, parts)), parts[0].device)

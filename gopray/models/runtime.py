@@ -53,9 +53,6 @@ def load_model(
     folder = spec.fetch()
     seconds = batch_seconds or BATCH_SECONDS[device.type]
     dtype = scoring_precision(device, precision)
-    if dtype == torch.int8:
-        # Its rounding would magnify the slight effect of a clip's batch. Alone is just as fast.
-        seconds = 0
     with _loading(spec):
         if isinstance(spec.output, Vocabulary):
             return windowed(_checkpoint_model(folder, spec.output, device, dtype, seconds))

@@ -18,7 +18,7 @@ from gopray.models.convolutions import Convolution
 from gopray.models.gpu import has_kernels, upload
 from gopray.models.layers import Dense
 from gopray.models.norms import EPSILON, Norm, layer_norm, norm_and_gelu
-from gopray.models.packing import Packing
+from gopray.models.packing import Packing, embed_all
 from gopray.models.precision import narrow_floats, training_precision
 from gopray.models.transforms import Fourier, Winograd
 from gopray.models.wav2vec2_files import Wav2Vec2Files
@@ -189,17 +189,19 @@ class Wav2Vec2Encoder:
         lateness: Sequence[float] | None = None,
     ) -> tuple[Tensor, Packing]:
         """As `WhisperEncoder`. Positions are relative here, so lateness changes nothing."""
-        hidden, frames = self.front_end(waveforms)
-        hidden = self.projection(self.projection_norm(hidden))
-        spaced, rows = frames.spread(hidden, gap=self.reach)
-        # Left to pad it, oneDNN would compile a loop for each frame near an edge.
-        padded = F.pad(spaced, (0, 0, self.reach, self.reach))
-        hidden = hidden + F.gelu(self.positions(padded)[rows])
-        if not self.norm_first:
-            hidden = self.norm(hidden)
+        hidden, frames = embed_all(self._embed, waveforms, self.dtype)
         outputs = {}
         for number, block in enumerate(self.blocks, start=1):
             hidden = block(hidden, frames)
             if number in layers:
                 outputs[number] = self.norm(hidden) if self.norm_first else hidden
         return torch.cat([outputs[number] for number in layers], dim=1), frames
+
+    def _embed(self, waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Packing]:
+        hidden, frames = self.front_end(waveforms)
+        hidden = self.projection(self.projection_norm(hidden))
+        spaced, rows = frames.spread(hidden, gap=self.reach)
+        # Left to pad it, oneDNN would compile a loop for each frame near an edge.
+        padded = F.pad(spaced, (0, 0, self.reach, self.reach))
+        hidden = hidden + F.gelu(self.positions(padded)[rows])
+        return hidden if self.norm_first else self.norm(hidden), frames

@@ -22,7 +22,7 @@ from gopray.models.block import Block
 from gopray.models.convolutions import Convolution
 from gopray.models.layers import Dense
 from gopray.models.norms import Norm, layer_norm
-from gopray.models.packing import Packing
+from gopray.models.packing import Packing, embed_all
 from gopray.models.precision import narrow_floats, wide_floats
 from gopray.models.waveforms import lay_out, standardise
 
@@ -100,12 +100,7 @@ class WhisperEncoder:
 
         `lateness` puts a clip, from 0 to 1, that far into Whisper's 30 seconds.
         """
-        frames = Packing([len(waveform) // HOP for waveform in waveforms], self.device)
-        spaced = Packing([2 * (length + GAP) for length in frames.lengths], self.device)
-        is_inside = (spaced.position < 2 * frames.counts[spaced.owner])[:, None]
-        features = self._log_mel(waveforms, spaced, is_inside)
-        hidden = F.gelu(self.second(F.gelu(self.first(features * is_inside)) * is_inside))
-        hidden = hidden[torch.arange(len(frames.owner), device=self.device) + GAP * frames.owner]
+        hidden, frames = embed_all(self._embed, waveforms, self.dtype)
         places = frames.position
         if lateness is not None:
             room = len(self.positions) - frames.counts
@@ -119,6 +114,15 @@ class WhisperEncoder:
             if number in layers:
                 outputs[number] = hidden
         return torch.cat([outputs[number] for number in layers], dim=1), frames
+
+    def _embed(self, waveforms: Sequence[np.ndarray]) -> tuple[Tensor, Packing]:
+        frames = Packing([len(waveform) // HOP for waveform in waveforms], self.device)
+        spaced = Packing([2 * (length + GAP) for length in frames.lengths], self.device)
+        is_inside = (spaced.position < 2 * frames.counts[spaced.owner])[:, None]
+        features = self._log_mel(waveforms, spaced, is_inside)
+        hidden = F.gelu(self.second(F.gelu(self.first(features * is_inside)) * is_inside))
+        rows = torch.arange(len(frames.owner), device=self.device) + GAP * frames.owner
+        return hidden[rows], frames
 
     def _log_mel(
         self, waveforms: Sequence[np.ndarray], spaced: Packing, is_inside: Tensor

@@ -32,5 +32,5 @@ affine = half(512), half(512), 1e-5
 gpu_kernels.layer_norm(half(9, 512), affine, with_gelu=True)
 gpu_kernels.first_layer(torch.zeros(9, 64, 11), half(1, 11, 512), torch.zeros(9).long(), affine)
 gpu_kernels.convolve(half(9, 512), half(512, 512, 1, 3), half(512), 2, 0, 1)
-gpu_kernels.convolve(half(200, 1024), half(1024, 64, 1, 128), None, 1, 0, 16)
+gpu_kernels.convolve(half(200, 1024), half(1024, 64, 1, 128), half(1024), 1, 0, 16)
 gpu_kernels.attend(half(9, 3072), Packing([9], torch.device("cpu")), 16)

@@ -2,6 +2,7 @@ import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
+from gopray.models.attention import attend, attend_padded
 from gopray.models.packing import Packing, batches_by_length
 
 lengths = st.lists(st.integers(1, 50), min_size=1, max_size=20)
@@ -22,3 +23,11 @@ def test_padding_is_undone_and_masked(lengths):
     assert mask.sum(1).tolist() == lengths
     assert torch.equal(padded[mask], packed)
     assert torch.equal(packing.unpad(padded), packed)
+
+
+@given(st.lists(st.integers(1, 30), min_size=1, max_size=4))
+def test_padding_does_not_change_attention(lengths):
+    torch.manual_seed(sum(lengths))
+    inputs, frames = torch.randn(sum(lengths), 48), Packing(lengths, torch.device("cpu"))
+    expected = attend(inputs, frames, 2, torch.float32)
+    torch.testing.assert_close(attend_padded(inputs, frames, 2), expected)
