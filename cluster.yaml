@@ -16,7 +16,7 @@ auth:
   ssh_user: ubuntu
 
 docker:
-  image: rayproject/ray:2.61.0-py311
+  image: rayproject/ray:2.61.0-py314
   container_name: gopray
 
 head_node_type: head

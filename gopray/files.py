@@ -7,13 +7,12 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any
 
 import fsspec
 
 from gopray.errors import GoprayError, first_line
 
-Result = TypeVar("Result")
 RETRY_WAITS_S = (0.5, 2, 8, 20)
 # What a network disk, or a machine short of something, answers for a file that is sound.
 PASSING_ERRORS = {
@@ -34,7 +33,7 @@ def is_url(place: str | Path) -> bool:
     return "://" in str(place)
 
 
-def retrying(attempt: Callable[[], Result]) -> Result:
+def retrying[Result](attempt: Callable[[], Result]) -> Result:
     for wait in RETRY_WAITS_S:
         try:
             return attempt()
@@ -138,7 +137,7 @@ def read_text(place: str | Path) -> str:
         raise GoprayError(f"{place} is not UTF-8 text; save it as UTF-8 (CSV UTF-8)") from error
 
 
-def ask(url: str, question: Callable[[Any, str], Result]) -> Result:
+def ask[Result](url: str, question: Callable[[Any, str], Result]) -> Result:
     """`question` is given the filesystem and the path."""
 
     def attempt() -> Result:

@@ -1,14 +1,12 @@
 """A batch's tables as one nested row for each utterance, and that row as plain objects."""
 
 from dataclasses import dataclass, fields
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 
 from gopray.columns import nest
-
-Record = TypeVar("Record", "Phone", "Word", "Utterance")
 
 
 @dataclass(frozen=True)
@@ -63,7 +61,7 @@ class Utterance:
         return [phone for word in self.words for phone in word.phones]
 
 
-def _names(record: type[Record]) -> list[str]:
+def _names(record: type[Phone | Word | Utterance]) -> list[str]:
     return [field.name for field in fields(record) if field.name not in ("words", "phones")]
 
 

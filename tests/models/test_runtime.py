@@ -1,4 +1,3 @@
-import pickle
 import shutil
 
 import numpy as np
@@ -183,7 +182,7 @@ def assert_same_logits(folder, other, waveforms):
 
 
 def test_a_checkpoint_saved_by_an_old_pytorch_gives_the_same_logits(tiny_xlsr, waveforms, tmp_path):
-    """As XLSR-53 is on the Hub. A pickle that would run code, or is cut short, is refused."""
+    """A pickle that would run code, is cut short, or is too old to read safely, is refused."""
     folder = shutil.copytree(tiny_xlsr, tmp_path / "old", ignore=shutil.ignore_patterns("model.*"))
     new, file = "parametrizations.weight.original", folder / "pytorch_model.bin"
     weights = {
@@ -191,11 +190,15 @@ def test_a_checkpoint_saved_by_an_old_pytorch_gives_the_same_logits(tiny_xlsr, w
         for name, own in safetensors.torch.load_file(tiny_xlsr / "model.safetensors").items()
     }
     assert any(name.endswith("weight_g") for name in weights)
-    torch.save(weights, file, _use_new_zipfile_serialization=False)
+    torch.save(weights, file)
 
     assert_same_logits(folder, tiny_xlsr, waveforms)
-    for content in (file.read_bytes()[:300], pickle.dumps(shutil.which, protocol=2)):
-        file.write_bytes(content)
+    for spoil in (
+        lambda: file.write_bytes(file.read_bytes()[:300]),
+        lambda: torch.save(shutil.which, file),
+        lambda: torch.save(weights, file, _use_new_zipfile_serialization=False),
+    ):
+        spoil()
         with pytest.raises(GoprayError, match="cannot load the model"):
             load_model(resolve_model(folder), CPU)
 
