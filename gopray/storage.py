@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from gopray.errors import GoprayError
-from gopray.files import Result, ask, failing_as, filesystem_of, is_url, reading, retrying
+from gopray.files import ask, failing_as, filesystem_of, is_url, reading, retrying
 
 UNFINISHED_SUFFIX = ".tmp"
 
@@ -27,7 +27,7 @@ def replacing(path: Path) -> Iterator[Path]:
 def _change(
     place: str, here: Callable[[Path], Result], there: Callable[[Any, str], Result]
 ) -> Result:
-    def attempt() -> Result:
+    def attempt[Result]() -> Result:
         with failing_as(f"cannot write {place}", place):
             return there(*filesystem_of(place)) if is_url(place) else here(Path(place))
 
