@@ -24,10 +24,10 @@ def replacing(path: Path) -> Iterator[Path]:
         unfinished.unlink(missing_ok=True)
 
 
-def _change(
+def _change[Result](
     place: str, here: Callable[[Path], Result], there: Callable[[Any, str], Result]
 ) -> Result:
-    def attempt[Result]() -> Result:
+    def attempt() -> Result:
         with failing_as(f"cannot write {place}", place):
             return there(*filesystem_of(place)) if is_url(place) else here(Path(place))
 
