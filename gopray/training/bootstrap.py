@@ -19,6 +19,7 @@ from gopray.phones import SILENCE, STATE_COUNT, STATES_PER_PHONE
 HOP, WINDOW, SPECTRUM = round(STEP_S * SAMPLE_RATE), 400, 512
 MEL_FILTERS = mel_filters(SPECTRUM, 30)
 COEFFICIENTS = 13
+PAIRS = torch.triu_indices(3 * COEFFICIENTS + 1, 3 * COEFFICIENTS + 1)
 ROUNDS = 14
 # Gaussians need little data, so they are fitted on about this many clips.
 FITTING_CLIPS = 700
@@ -67,24 +68,28 @@ def _with_slopes(values: np.ndarray) -> torch.Tensor:
     return torch.from_numpy(np.column_stack([*columns, np.ones(len(values), np.float32)]))
 
 
+def _chain(clip: Transcribed) -> np.ndarray:
+    return (STATES_PER_PHONE * (clip.phones[:, None] - 1) + 1 + range(STATES_PER_PHONE)).ravel()
+
+
 def _evenly_spaced(clip: Transcribed) -> np.ndarray:
     loud = np.flatnonzero(clip.cepstra[:, 0] >= clip.cepstra[:, 0].mean())
-    chain = (STATES_PER_PHONE * (clip.phones[:, None] - 1) + 1 + range(STATES_PER_PHONE)).ravel()
-    states = np.full(len(clip.cepstra), SILENCE)
+    chain, states = _chain(clip), np.full(len(clip.cepstra), SILENCE)
     speech = states[loud[0] : loud[-1] + 1]
     speech[:] = chain[np.arange(len(speech)) * len(chain) // len(speech)]
     return states
 
 
-def _fit(features: list[torch.Tensor], states: list[np.ndarray], is_diagonal: bool) -> torch.Tensor:
+def _fit(features: list[torch.Tensor], states: list[np.ndarray], is_diagonal: bool) -> np.ndarray:
     """Each state's log likelihood, as weights on the products of pairs of features."""
     frames = torch.cat([own[: len(labels)] for own, labels in zip(features, states, strict=True)])
     labels, size = torch.from_numpy(np.concatenate(states)), frames.shape[1] - 1
     overall = frames[:, :size].T.cov().double() + 1e-3 * torch.eye(size)
-    rows, columns = torch.triu_indices(size + 1, size + 1)
+    rows, columns = PAIRS
     weights = []
-    for state in range(STATE_COUNT):
-        own = frames[labels == state, :size].double()
+    by_state = labels.argsort(stable=True).split(labels.bincount(minlength=STATE_COUNT).tolist())
+    for chosen in by_state:
+        own = frames.index_select(0, chosen)[:, :size].double()
         mean = own.sum(0) / (len(own) + 1)
         scatter = (own - mean).T @ (own - mean) + PRIOR_WEIGHT * overall
         covariance = scatter / (len(own) + PRIOR_WEIGHT)
@@ -93,12 +98,16 @@ def _fit(features: list[torch.Tensor], states: list[np.ndarray], is_diagonal: bo
         form = centring.T @ torch.linalg.solve(covariance, centring)
         form[-1, -1] += covariance.logdet()
         weights.append(form[rows, columns] * torch.where(rows == columns, -0.5, -1.0))
-    return ACOUSTIC_SCALE * torch.stack(weights, dim=1).float()
+    return ACOUSTIC_SCALE * torch.stack(weights, dim=1).float().numpy()
 
 
 def _align(
-    clip: Transcribed, features: torch.Tensor, weights: torch.Tensor
+    clip: Transcribed, features: torch.Tensor, weights: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    by_feature = features.T.contiguous()
-    pairs = torch.cat([row * by_feature[index:] for index, row in enumerate(by_feature)])
-    return align_states((pairs.T @ weights).numpy(), clip.phones, clip.words)
+    """A clip has few of the states, and diagonal covariances few of the pairs."""
+    states, used = np.union1d(_chain(clip), SILENCE), np.flatnonzero(weights.any(axis=1))
+    by_feature, (rows, columns) = features.T.contiguous(), PAIRS[:, used]
+    pairs = by_feature.index_select(0, rows).mul_(by_feature.index_select(0, columns))
+    scores = np.zeros((len(features), STATE_COUNT), np.float32)
+    scores[:, states] = pairs.T @ torch.from_numpy(weights[:, states][used])
+    return align_states(scores, clip.phones, clip.words)
