@@ -88,17 +88,17 @@ def _open_with_ffmpeg(stream: IO[bytes], start_s: float) -> Iterator[Sound]:
 
     try:
         with av.open(stream, "r", options={"format_whitelist": FFMPEG_FORMATS}) as container:
-            if not container.streams.audio or not container.streams.audio[0].rate:
+            track = next(iter(container.streams.audio), None)
+            if not (track and track.codec_context and (rate := track.codec_context.rate)):
                 raise _undecodable("it has no sound track")
-            track = container.streams.audio[0]
             # A bare AAC stream's length is an estimate, and a video's may be its picture's.
             is_declared = container.format.name != "aac" and not container.streams.video
             seconds = (container.duration or 0) / av.time_base if is_declared else 0
             if start_s > RUN_UP_S:
                 container.seek(round((start_s - RUN_UP_S) * av.time_base))
-            planar = av.AudioResampler("fltp", rate=track.rate)
+            planar = av.AudioResampler("fltp", rate=rate)
             frames = (out for frame in container.decode(track) for out in planar.resample(frame))
-            yield Sound(track.rate, seconds or None, _ffmpeg_blocks(frames, start_s, seconds))
+            yield Sound(rate, seconds or None, _ffmpeg_blocks(frames, start_s, seconds))
     except av.FFmpegError as error:
         raise _undecodable("it is damaged, or not audio") from error
     except ValueError as error:
