@@ -11,7 +11,6 @@ from pathlib import Path
 import pytest
 import torch
 
-from gopray.models.precision import scoring_precision
 from gopray.models.spec import DEFAULT_MODEL, HEAD_SETTINGS
 from gopray.schemas import TABLES
 from tests.builders import CLIP, CLIP_TEXT, assert_same_run, gopray, read_table, write_corpus
@@ -61,8 +60,8 @@ def cluster(tmp_path_factory, default_spec):
 
 
 def paced_model(folder):
-    """Without int8, the default on fewer layers, so that a job lasts about as long anywhere."""
-    if scoring_precision(torch.device("cpu"), "auto") == torch.int8:
+    """Without VNNI, the default on fewer layers, so that a job lasts about as long anywhere."""
+    if torch.cpu._is_vnni_supported():
         return "default"
     settings = shutil.copytree(DEFAULT_MODEL, folder / "shallow") / HEAD_SETTINGS
     settings.write_text(json.dumps(json.loads(settings.read_text()) | {"layers": [1, 2, 3]}))
