@@ -3,15 +3,8 @@
 import torch
 import torch.nn.functional as F
 from torch import Tensor
-from torch.backends import mkldnn
 
 from gopray.models.gpu import has_kernels
-
-TYPICAL_FRAMES = 512
-
-
-def _image(frames: Tensor) -> Tensor:
-    return frames[None, None].permute(0, 3, 1, 2)
 
 
 def convolve(
@@ -23,7 +16,7 @@ def convolve(
     groups: int = 1,
 ) -> Tensor:
     """A convolution over time, as a channels-last 2-D one so that nothing is transposed."""
-    image = _image(frames)
+    image = frames[None, None].permute(0, 3, 1, 2)
     if frames.is_cuda and groups == frames.shape[1]:
         # Channels first, PyTorch has its own kernel. cuDNN would plan for each new length.
         image = image.contiguous()
@@ -32,24 +25,16 @@ def convolve(
 
 
 class Convolution:
+    """Not packed ahead for oneDNN, whose layout depends on the length and is slow to change."""
+
     def __init__(
         self, weight: Tensor, bias: Tensor, stride: int, padding: int, groups: int = 1
     ) -> None:
         self.weight = weight[:, :, None].contiguous(memory_format=torch.channels_last)
         self.bias, self.stride, self.padding, self.groups = bias, stride, padding, groups
-        self.shape = (0, padding), (1, stride), (1, 1), groups
-        if weight.is_cpu and weight.dtype != torch.float16 and mkldnn.is_available():
-            # Otherwise oneDNN rearranges the weight for every clip.
-            typical = [1, weight.shape[1] * groups, 1, TYPICAL_FRAMES]
-            self.weight = torch.ops.mkldnn._reorder_convolution_weight(
-                self.weight, *self.shape, typical
-            )
 
     def __call__(self, frames: Tensor) -> Tensor:
         frames = frames.to(self.weight.dtype)
-        if self.weight.is_mkldnn:
-            inputs = _image(frames), self.weight, self.bias, *self.shape
-            return torch.ops.mkldnn._convolution_pointwise(*inputs, "none", [], "")[0, :, 0].T
         how = self.weight, self.bias, self.stride, self.padding, self.groups
         if has_kernels(frames):
             from gopray.models import gpu_kernels

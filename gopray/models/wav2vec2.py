@@ -137,6 +137,9 @@ def _convolution(
     if weight.is_cpu and weight.dtype == training_precision(weight.device) == torch.float32:
         if (taps, stride, groups) == (3, 2, 1):
             return Winograd(weight, bias)
+        if (taps, stride, groups) == (2, 2, 1):
+            dense = Dense((weight.mT.flatten(1), bias))
+            return lambda frames: dense(frames.unfold(0, 2, 2).mT.flatten(1))
         if taps >= LONG_FILTER and stride == 1:
             return Fourier(weight, bias, groups)
     return Convolution(weight, bias, stride, 0, groups)
