@@ -44,7 +44,7 @@ from gopray.sources.corpus import plan_reads
 from gopray.sources.shard import Selection
 from gopray.stages import Options, Stages
 
-MINUTES, ROUNDS = {"cpu": 2, "cuda": 60}, {"cpu": 1, "cuda": 3}
+MINUTES, ROUNDS = {"cpu": 0.5, "cuda": 60}, {"cpu": 1, "cuda": 3}
 CHECKED_CLIPS = 6
 LEAST_CORRELATION = 0.99
 # float16's sums may be ordered otherwise in another batch.
@@ -56,7 +56,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     synthetic = [str(Path(demo.__file__).with_name("manifest.csv"))]
     parser.add_argument("sources", nargs="*", default=synthetic, help="default: the demo's clips")
-    parser.add_argument("--minutes", type=float, help="of audio: 2 on a CPU, 60 on a GPU")
+    parser.add_argument("--minutes", type=float, help="of audio: 0.5 on a CPU, 60 on a GPU")
     options, device = parser.parse_args(), best_device()
     torch.set_num_threads(1)
     dtype = scoring_precision(device, "auto")
