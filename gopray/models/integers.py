@@ -13,18 +13,18 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from gopray.models.kernels import F32, gelu, kernel
+from gopray.models.short_sums import INPUT_NORM, PARTS, WEIGHT_NORM, ZERO, ShortSums
 
-LEVELS, ZERO = 127, 128
+LEVELS = 127
 MIXED = 16
 # A quarter would balance the example exactly, and it is short.
 SMOOTHING = 0.18
 SIZE_BITS = 0x7FFFFFFF
-# Without VNNI, two neighbours' products are added in 16 bits, so their weights share the levels.
-IS_SUM_NARROW = not torch.cpu._is_vnni_supported()
+HAS_VNNI = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
 
 
 class IntegerProduct:
-    """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 4.
+    """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 32.
 
     Given an example of its input, it moves the input's mean into the bias, and part of each
     channel's size into the weight (Xiao et al. 2023).
@@ -43,21 +43,29 @@ class IntegerProduct:
             )
             size, bias = ratio**SMOOTHING, bias + weight @ centre
         self.centre, self.scale = centre.numpy(), size.reciprocal().numpy()
-        levels, steps = _round(_rows(weight), np.zeros(width, F32), size.numpy(), IS_SUM_NARROW)
-        levels ^= ZERO
-        self.weight = torch.ops.onednn.qlinear_prepack(torch.from_numpy(levels.view(np.int8)), None)
-        self.steps = torch.from_numpy(steps / MIXED)
-        self.zeros = torch.zeros(len(steps), dtype=torch.int64)
         self.bias = bias.float().numpy().copy()
+        self.norm, norm = (0, 0) if HAS_VNNI else (INPUT_NORM, WEIGHT_NORM)
+        levels, steps = _round(
+            _rows(weight), np.zeros(width, F32), size.numpy(), norm, not HAS_VNNI
+        )
+        levels ^= ZERO
+        self.multiply = (_long_sums if HAS_VNNI else ShortSums)(levels.view(np.int8), steps / MIXED)
 
     def __call__(self, frames: Tensor) -> Tensor:
-        levels, steps = _round(_rows(frames), self.centre, self.scale, False)
-        product = torch.ops.onednn.qlinear_pointwise(
-            *(torch.from_numpy(levels), 1.0, ZERO, self.weight, self.steps, self.zeros),
-            *(None, 1.0, 0, torch.float32, "none", [], ""),
-        )
-        _finish(product.numpy(), steps, self.bias, self.with_gelu)
-        return product
+        levels, steps = _round(_rows(frames), self.centre, self.scale, self.norm, False)
+        product = self.multiply(levels)
+        _finish(product, steps, self.bias, self.with_gelu)
+        return torch.from_numpy(product)
+
+
+def _long_sums(weight: np.ndarray, steps: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+    """As `ShortSums`, in oneDNN."""
+    packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(weight), None)
+    scales, zeros = torch.from_numpy(steps), torch.zeros(len(steps), dtype=torch.int64)
+    return lambda levels: torch.ops.onednn.qlinear_pointwise(
+        *(torch.from_numpy(levels), 1.0, ZERO, packed, scales, zeros),
+        *(None, 1.0, 0, torch.float32, "none", [], ""),
+    ).numpy()
 
 
 class FittedProduct:
@@ -99,27 +107,49 @@ def _mix(source: np.ndarray, target: np.ndarray) -> None:
 
 
 @kernel
+def _largest(values: np.ndarray, in_pairs: bool) -> F32:
+    """Sizes order as their bits do, and a NaN's bits are the largest, so it is not lost."""
+    top = F32(1e-30).view(np.int32)
+    if in_pairs:
+        for pair in range(len(values) // 2):
+            both = F32(values[2 * pair] + values[2 * pair + 1])
+            top = max(top, np.int32(both.view(np.int32) & SIZE_BITS))
+    else:
+        for place in range(len(values)):
+            top = max(top, np.int32(F32(values[place]).view(np.int32) & SIZE_BITS))
+    return np.int32(top).view(F32)
+
+
+@kernel
+def _step(row: np.ndarray, norm: int, in_pairs: bool, squares: np.ndarray) -> F32:
+    """`ShortSums` needs its groups within a `norm`, and its weights to share levels `in_pairs`."""
+    top = _largest(row, False)
+    step = (max(top, _largest(row, True)) if in_pairs else top) / F32(LEVELS)
+    if not norm:
+        return step
+    squares[:], inverse = 0, F32(1) / step
+    for part in range(PARTS):
+        own = row[part * len(squares) :]
+        for channel in range(len(squares)):
+            squares[channel] += (own[channel] * inverse) ** 2
+    return step * max(F32(1), np.sqrt(_largest(squares, True)) / F32(norm))
+
+
+@kernel
 def _round(
-    rows: np.ndarray, centre: np.ndarray, scale: np.ndarray, in_pairs: bool
+    rows: np.ndarray, centre: np.ndarray, scale: np.ndarray, norm: int, in_pairs: bool
 ) -> tuple[np.ndarray, np.ndarray]:
     """The rotated rows as levels around `ZERO`, and each row's step."""
     count, width = rows.shape
     levels, steps = np.empty((count, width), np.uint8), np.empty(count, F32)
     half, row = np.empty(width, F32), np.empty(width, F32)
-    bits = row.view(np.int32)
+    squares = np.empty(width // PARTS, F32)
     for number in range(count):
         for channel in range(width):
             row[channel] = (rows[number, channel] - centre[channel]) * scale[channel]
         _mix(row, half)
         _mix(half, row)
-        # Sizes order as their bits do, and a NaN's bits are the largest, so it is not lost.
-        top = F32(1e-30).view(np.int32)
-        for channel in range(len(row)):
-            top = max(top, np.int32(bits[channel] & SIZE_BITS))
-        for pair in range(width // 2 if in_pairs else 0):
-            both = F32(row[2 * pair] + row[2 * pair + 1])
-            top = max(top, np.int32(both.view(np.int32) & SIZE_BITS))
-        steps[number] = np.int32(top).view(F32) / LEVELS
+        steps[number] = _step(row, norm, in_pairs, squares)
         inverse = F32(1) / steps[number]
         for channel in range(len(row)):
             levels[number, channel] = np.int32(row[channel] * inverse + F32(ZERO + 0.5))

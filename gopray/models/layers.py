@@ -8,6 +8,7 @@ from torch import Tensor, nn
 from torch.backends import mkldnn
 
 from gopray.models.integers import FittedProduct, IntegerProduct, float_product
+from gopray.models.short_sums import BLOCK
 
 
 class Dense:
@@ -28,7 +29,7 @@ class Dense:
         self.is_gelu_left, first = with_gelu, layers[0][0]
         if first.requires_grad:
             self.product = lambda frames: F.linear(frames, *joined())
-        elif dtype == torch.int8 and first.shape[1] % 4 == 0:
+        elif dtype == torch.int8 and first.shape[1] % BLOCK == 0:
             self.is_gelu_left = False
             if is_fitted:
                 self.product = FittedProduct(joined, with_gelu)

@@ -1,5 +1,7 @@
 """The CPU's own loops, against PyTorch in float32."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 import torch
@@ -12,6 +14,7 @@ from gopray.models.integers import FittedProduct, IntegerProduct
 from gopray.models.norms import layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
 from gopray.models.precision import scoring_precision
+from gopray.models.short_sums import ShortSums
 
 CPU = torch.device("cpu")
 needs_int8 = pytest.mark.skipif(scoring_precision(CPU, "auto") != torch.int8, reason="needs AVX2")
@@ -23,14 +26,11 @@ def error(found, expected):
 
 @needs_int8
 @settings(max_examples=30)
-@given(st.integers(1, 70), st.integers(4, 80), st.booleans(), st.sampled_from([1e-6, 1, 1e4]))
-def test_a_product_is_near_float32s_and_no_row_touches_another(rows, quarter, with_gelu, size):
+@given(st.integers(1, 70), st.integers(1, 10), st.booleans(), st.sampled_from([1e-6, 1, 1e4]))
+def test_a_product_is_near_float32s_and_no_row_touches_another(rows, blocks, with_gelu, size):
     torch.manual_seed(rows)
-    frames, weight, bias = (
-        torch.randn(rows, 4 * quarter),
-        torch.randn(48, 4 * quarter),
-        torch.randn(48),
-    )
+    frames, weight = torch.randn(rows, 32 * blocks), torch.randn(47 + blocks, 32 * blocks)
+    bias = torch.randn(len(weight))
     frames[0] *= size
     product, expected = IntegerProduct(weight, bias, with_gelu), F.linear(frames, weight, bias)
     assert error(product(frames), F.gelu(expected) if with_gelu else expected) < 0.025
@@ -55,9 +55,33 @@ def test_the_largest_levels_do_not_overflow():
 
 
 @needs_int8
+@settings(max_examples=20)
+@given(st.sampled_from([32, 96, 4096]), st.integers(1, 120))
+def test_rows_equal_to_the_weights_do_not_overflow_short_sums(width, rows):
+    # One channel of each 16 that are mixed gives levels of one size: every sum is at its largest.
+    signs = torch.randn(rows, width // 16, generator=torch.Generator().manual_seed(rows)).sign()
+    frames = F.pad(signs, (0, width - width // 16))
+    weight = torch.cat([frames, -frames])
+    with patch("gopray.models.integers.HAS_VNNI", False):
+        product = IntegerProduct(weight, torch.zeros(len(weight)))
+    assert error(product(frames), frames @ weight.T) < 0.03
+
+
+@needs_int8
+@settings(max_examples=20)
+@given(st.integers(0, 120), st.sampled_from([32, 160, 4096]), st.integers(1, 50))
+def test_short_sums_are_exact(rows, width, outputs):
+    random = np.random.default_rng(rows)
+    levels = random.integers(-52, 53, (rows, width))
+    weight = random.integers(-38, 39, (outputs, width), np.int8)
+    found = ShortSums(weight, np.full(outputs, 0.5, np.float32))((levels + 128).astype(np.uint8))
+    np.testing.assert_array_equal(found, levels @ weight.T / 2)
+
+
+@needs_int8
 def test_silence_gives_the_bias_and_nan_is_not_hidden():
-    frames, bias = torch.tensor([[0.0] * 16, [1.0] * 15 + [np.nan]]), torch.randn(8)
-    found = IntegerProduct(torch.randn(8, 16), bias)(frames)
+    frames, bias = torch.tensor([[0.0] * 32, [1.0] * 31 + [np.nan]]), torch.randn(8)
+    found = IntegerProduct(torch.randn(8, 32), bias)(frames)
     assert torch.equal(found[0], bias)
     assert found[1].isnan().all()
 
