@@ -22,6 +22,14 @@ SMOOTHING = 0.18
 SIZE_BITS = 0x7FFFFFFF
 HAS_VNNI = any(torch.cpu.get_capabilities().get(name) for name in ("avx512_vnni", "avx_vnni"))
 
+# From a weight's levels and steps, to the function that multiplies an input's levels by it.
+Sums = Callable[[np.ndarray, np.ndarray], Callable[[np.ndarray], np.ndarray]]
+
+
+def quickest_sums() -> Sums:
+    """The two agree exactly. `ShortSums` has only one thread."""
+    return long_sums if HAS_VNNI or torch.get_num_threads() > 1 else ShortSums
+
 
 class IntegerProduct:
     """`frames @ weight.T + bias`, from and to float32. The width is a multiple of 32.
@@ -31,7 +39,12 @@ class IntegerProduct:
     """
 
     def __init__(
-        self, weight: Tensor, bias: Tensor, with_gelu: bool = False, example: Tensor | None = None
+        self,
+        weight: Tensor,
+        bias: Tensor,
+        with_gelu: bool = False,
+        example: Tensor | None = None,
+        sums: Sums | None = None,
     ) -> None:
         self.with_gelu, width = with_gelu, weight.shape[1]
         centre, size = torch.zeros(width), torch.ones(width)
@@ -49,7 +62,7 @@ class IntegerProduct:
             _rows(weight), np.zeros(width, F32), size.numpy(), norm, not HAS_VNNI
         )
         levels ^= ZERO
-        self.multiply = (_long_sums if HAS_VNNI else ShortSums)(levels.view(np.int8), steps / MIXED)
+        self.multiply = (sums or quickest_sums())(levels.view(np.int8), steps / MIXED)
 
     def __call__(self, frames: Tensor) -> Tensor:
         levels, steps = _round(_rows(frames), self.centre, self.scale, self.norm, False)
@@ -58,7 +71,7 @@ class IntegerProduct:
         return torch.from_numpy(product)
 
 
-def _long_sums(weight: np.ndarray, steps: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
+def long_sums(weight: np.ndarray, steps: np.ndarray) -> Callable[[np.ndarray], np.ndarray]:
     """As `ShortSums`, in oneDNN."""
     packed = torch.ops.onednn.qlinear_prepack(torch.from_numpy(weight), None)
     scales, zeros = torch.from_numpy(steps), torch.zeros(len(steps), dtype=torch.int64)
@@ -74,9 +87,12 @@ class FittedProduct:
     product: Callable[[Tensor], Tensor]
 
     def __init__(self, weight_and_bias: Callable[[], Iterable[Tensor]], with_gelu: bool) -> None:
+        # Chosen now, since the fitting is on one thread.
+        sums = quickest_sums()
+
         def fit(frames: Tensor) -> Tensor:
             weight, bias = weight_and_bias()
-            self.product = IntegerProduct(weight, bias, with_gelu, frames)
+            self.product = IntegerProduct(weight, bias, with_gelu, frames, sums)
             exact = float_product(frames, weight, bias)
             return F.gelu(exact) if with_gelu else exact
 

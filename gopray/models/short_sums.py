@@ -24,8 +24,6 @@ INPUT_NORM, WEIGHT_NORM = 210, 152
 # The tile whose sums fill the registers.
 ROWS, VECTORS, LANES = 5, 2, 8
 COLUMNS = VECTORS * LANES
-# Of the inputs, which stay in the cache while the weights pass.
-BYTES_AT_ONCE = 200_000
 I8, I16, I32 = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
 FLOATS = ir.VectorType(ir.FloatType(), LANES)
 
@@ -38,8 +36,8 @@ class ShortSums:
         self.steps = np.pad(steps, (0, -len(steps) % COLUMNS))
 
     def __call__(self, levels: np.ndarray) -> np.ndarray:
-        padded = _multiply(levels.view(np.int32), self.panels, self.steps)
-        return np.ascontiguousarray(padded[:, : self.outputs])
+        padded = _multiply(_tiles(levels.view(np.int32)), self.panels, self.steps)
+        return np.ascontiguousarray(padded[: len(levels), : self.outputs])
 
 
 @kernel
@@ -63,31 +61,37 @@ def _panels(weight: np.ndarray) -> np.ndarray:
 
 
 @kernel
-def _multiply(words: np.ndarray, panels: np.ndarray, steps: np.ndarray) -> np.ndarray:
-    count, blocks = len(words), panels.shape[1]
-    tiles = np.zeros((-(-count // ROWS), blocks, PARTS, ROWS), np.int32)
-    for row in range(count):
+def _tiles(words: np.ndarray) -> np.ndarray:
+    """The inputs in the order of their use."""
+    blocks = words.shape[1] // PARTS
+    tiles = np.zeros((-(-len(words) // ROWS), blocks, PARTS, ROWS), np.int32)
+    for row in range(len(words)):
         source, target, place = words[row], tiles[row // ROWS], row % ROWS
         for block in range(blocks):
             for part in range(PARTS):
                 target[block, part, place] = source[part * blocks + block]
+    return tiles
+
+
+@kernel
+def _multiply(tiles: np.ndarray, panels: np.ndarray, steps: np.ndarray) -> np.ndarray:
     result = np.empty((len(tiles) * ROWS, len(steps)), F32)
-    rounds = tiles.nbytes // BYTES_AT_ONCE + 1
-    for turn in range(rounds):
-        for panel in range(len(panels)):
-            weights, scales = panels[panel].ctypes.data, steps[panel * COLUMNS :].ctypes.data
-            for tile in range(len(tiles) * turn // rounds, len(tiles) * (turn + 1) // rounds):
-                inputs, outputs = tiles[tile], result[tile * ROWS, panel * COLUMNS :]
-                _tile(inputs.ctypes.data, weights, scales, outputs.ctypes.data, blocks, len(steps))
-    return result[:count]
+    for panel in range(len(panels)):
+        weights, scales = panels[panel].ctypes.data, steps[panel * COLUMNS :].ctypes.data
+        for tile in range(len(tiles)):
+            inputs, outputs = tiles[tile].ctypes.data, result[tile * ROWS, panel * COLUMNS :]
+            _tile(inputs, weights, scales, outputs.ctypes.data, tiles.shape[1], len(steps))
+    return result
 
 
-@intrinsic
-def _tile(
+def _type_tile(
     _: Any, inputs: Any, weights: Any, scales: Any, outputs: Any, blocks: Any, width: Any
 ) -> tuple[Any, Any]:
     """The first four are addresses. LLVM does not find these instructions in plain loops."""
     return types.void(inputs, weights, scales, outputs, blocks, width), _emit_tile
+
+
+_tile: Any = intrinsic(_type_tile)
 
 
 def _emit_tile(_: Any, code: Any, __: Any, arguments: list[Any]) -> None:

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from gopray.models.attention import attend
-from gopray.models.integers import FittedProduct, IntegerProduct
+from gopray.models.integers import FittedProduct, IntegerProduct, long_sums
 from gopray.models.norms import layer_norm, norm_and_gelu
 from gopray.models.packing import Packing
 from gopray.models.precision import scoring_precision
@@ -63,8 +63,12 @@ def test_rows_equal_to_the_weights_do_not_overflow_short_sums(width, rows):
     frames = F.pad(signs, (0, width - width // 16))
     weight = torch.cat([frames, -frames])
     with patch("gopray.models.integers.HAS_VNNI", False):
-        product = IntegerProduct(weight, torch.zeros(len(weight)))
-    assert error(product(frames), frames @ weight.T) < 0.03
+        short, long = (
+            IntegerProduct(weight, torch.zeros(len(weight)), sums=sums)(frames)
+            for sums in (ShortSums, long_sums)
+        )
+    assert error(short, frames @ weight.T) < 0.03
+    assert torch.equal(short, long)
 
 
 @needs_int8
