@@ -1,5 +1,6 @@
 """People's phone labels: Praat TextGrids, with L2-ARCTIC's error marks, and TIMIT's files."""
 
+import io
 import json
 import os
 import re
@@ -37,7 +38,7 @@ def read_tiers(place: str) -> list[tuple[str, list[Interval]]]:
     content = read_bytes(place)
     try:
         # Praat saves UTF-16 as soon as a label needs it.
-        text = content.decode(json.detect_encoding(content)).replace("\r\n", "\n")
+        text = io.TextIOWrapper(io.BytesIO(content), json.detect_encoding(content)).read()
         tiers = [
             (
                 tier["name"].strip(),

@@ -19,7 +19,7 @@ from tests.builders import CLIP, CLIP_TEXT, DEMO, gopray, read_rows, read_table,
 def test_learner_speech_goes_from_parquet_to_figures(data, default_model, default_spec, tmp_path):
     run, corpus = tmp_path / "run", data / "speechocean762"
 
-    result = gopray("score", corpus, "--split", "test", "--limit", 100, "--out", run)
+    result = gopray("score", corpus, "--split", "test", "--limit", 100, "--gpus", 0, "--out", run)
 
     assert result.returncode == 0, result.stderr
     assert result.stdout.startswith("Scored 100 of 100 utterances")

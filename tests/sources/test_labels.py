@@ -41,9 +41,9 @@ def labels(source):
         ("ABA/a.wav", "ABA/a.TextGrid", "ABA/a.lab"),
     ],
 )
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
-def test_l2_arctics_marks_become_ratings(tmp_path, grid, names, encoding):
-    saved = grid(words=WORDS, phones=MARKED, IPA=[(0.1, 0.3, "ð,d,s")]).replace("\n", "\r\n")
+@pytest.mark.parametrize(("encoding", "newline"), [("utf-8", "\r"), ("utf-16", "\r\n")])
+def test_l2_arctics_marks_become_ratings(tmp_path, grid, names, encoding, newline):
+    saved = grid(words=WORDS, phones=MARKED, IPA=[(0.1, 0.3, "ð,d,s")]).replace("\n", newline)
     write_files(
         tmp_path, dict(zip(names, (CLIP, saved.encode(encoding), "The cats."), strict=True))
     )
