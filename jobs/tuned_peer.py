@@ -73,18 +73,14 @@ def best_settings(checkpoint: str, device: str, paths: Sequence[str]) -> Setting
     """Tried on neighbours by length, as a job's batches are: some short clips and some long."""
     import torch
 
-    paths, count = (
-        sorted(
-            paths[:: len(paths) // MOST_TRIED + 1], key=lambda path: soundfile.info(path).frames
-        ),
-        BATCH_SIZES[device][-1],
-    )
+    tried = paths[:: len(paths) // MOST_TRIED + 1]
+    lengths, paths = zip(*sorted((soundfile.info(own).frames, own) for own in tried), strict=True)
+    # By shares of the audio, since the few long clips hold much of it and suit other settings.
+    firsts = np.cumsum(lengths).searchsorted(np.multiply(sum(lengths), [0.25, 0.75]))
+    count = BATCH_SIZES[device][-1]
     groups = [
-        [
-            soundfile.read(path, dtype="float32")[0]
-            for path in paths[len(paths) * tenths // 10 :][:count]
-        ]
-        for tenths in (3, 8)
+        [soundfile.read(path, dtype="float32")[0] for path in paths[first:][:count]]
+        for first in firsts
     ]
     costs: dict[Settings, float] = {}
     # Where it is emulated, even trying bfloat16 takes many minutes.
