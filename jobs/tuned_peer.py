@@ -87,6 +87,9 @@ def best_settings(checkpoint: str, device: str, paths: Sequence[str]) -> Setting
     is_emulated = device == "cpu" and not torch.cpu._is_avx512_bf16_supported()
     precisions = ("float32",) if is_emulated else PRECISIONS[device]
     for precision, attention in product(precisions, ("eager", "sdpa")):
+        # It ties on these clips, so could win by chance, but is far slower on the longest.
+        if (precision, attention) == ("float32", "eager"):
+            continue
         model = Model(checkpoint, Settings(device, precision, attention, 1))
         for size in BATCH_SIZES[device]:
             # On a GPU, the first pass over each shape also plans its convolutions.
