@@ -76,9 +76,7 @@ def stream_parts(
         except ray.exceptions.RayError as error:
             raise stage_error(error) from error
         finally:
-            del Watch.looks[crashes.prefix]
-            if executor := Watch.executors.pop(crashes.prefix, None):
-                executor.shutdown(force=True)
+            Watch.end(crashes.prefix)
             crashes.clear()
 
 
