@@ -11,6 +11,10 @@ class OutOfGpuMemory(GoprayError):
     """Not even the model and one clip fit."""
 
 
+class Advice(str):
+    """A note on an error that is for the user. Python and libraries add notes of their own."""
+
+
 class Reason(StrEnum):
     """The stable codes of the rejects table."""
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from gopray.cli.arguments import build_parser
 from gopray.cli.terminal import printable
-from gopray.errors import GoprayError
+from gopray.errors import Advice, GoprayError
 
 
 def main(arguments: Sequence[str] | None = None) -> int:
@@ -31,5 +31,6 @@ def main(arguments: Sequence[str] | None = None) -> int:
 
 
 def _report(message: str, error: BaseException) -> None:
-    for line in (message, *getattr(error, "__notes__", ())):
+    advice = (note for note in getattr(error, "__notes__", ()) if isinstance(note, Advice))
+    for line in (message, *advice):
         print("gopray:", printable(line), file=sys.stderr)

@@ -10,7 +10,7 @@ from typing import Any
 from gopray import __version__
 from gopray.database import TABLES_ALONE, fetch, open_run
 from gopray.duplicate_ids import rename_duplicate_ids
-from gopray.errors import GoprayError
+from gopray.errors import Advice, GoprayError
 from gopray.pipeline.cluster import ray_session
 from gopray.pipeline.ledger import Ledger
 from gopray.pipeline.resuming import earlier_record, reads_left
@@ -78,10 +78,8 @@ def score_corpus(
                 ledger.save()
                 run.discard_if_empty()
             if ledger.done:
-                error.add_note(
-                    f"{ledger.done:,} of {record['input_rows']:,} utterances are saved in "
-                    f"{run.name}; repeat the command to go on"
-                )
+                saved = f"{ledger.done:,} of {record['input_rows']:,} utterances are saved"
+                error.add_note(Advice(f"{saved} in {run.name}; repeat the command to go on"))
             raise
     return run
 

@@ -3,6 +3,7 @@
 import json
 
 from gopray.calibration import Calibration
+from gopray.errors import Advice
 from tests.builders import CLIP, DEMO
 
 
@@ -11,6 +12,18 @@ def test_sql_sees_the_tables_and_macros(command, run):
     assert json.loads(command("sql", run, query, "--json")[1]) == [{"n": 600, "wrong": True}]
     assert json.loads(command("sql", run, "FROM rejects", "--json")[1]) == []
     assert "600" in command("sql", run, query)[1]
+
+
+def test_an_interruption_shows_our_advice_and_no_librarys_notes(command, run, monkeypatch):
+    def interrupt(_):
+        error = KeyboardInterrupt()
+        error.add_note("when serializing list item 0")
+        error.add_note(Advice("go on"))
+        raise error
+
+    monkeypatch.setattr("gopray.cli.sql.run", interrupt)
+    status, _, printed = command("sql", run, "SELECT 1")
+    assert (status, printed) == (130, "gopray: interrupted\ngopray: go on\n")
 
 
 def test_calibrate_saves_a_new_file_only(command, run, tmp_path):
