@@ -181,10 +181,10 @@ def s3_server():
         server.stop()
 
 
-def gopray(*arguments, timeout=300, **environment):
+def gopray(*arguments, timeout=300, entry=("-m", "gopray"), **environment):
     """The command as a user runs it. The time limit turns a hang into a failure."""
     return subprocess.run(
-        [sys.executable, "-m", "gopray", *map(str, arguments)],
+        [sys.executable, *entry, *map(str, arguments)],
         capture_output=True,
         text=True,
         timeout=timeout,

@@ -208,10 +208,11 @@ def test_ctrl_c_says_how_to_go_on(start, tmp_path):
 def test_rows_that_crash_their_workers_are_rejected(cluster, undisturbed, tmp_path):
     corpus = write_corpus(tmp_path, 12)
     corpus.write_text(corpus.read_text() + f"fatal,{CLIP},Poison.\n")
-    command = [sys.executable, "-c", POISONED, *arguments(cluster, corpus, tmp_path / "run")]
+    job = arguments(cluster, corpus, tmp_path / "run")
 
-    subprocess.run(command, env=os.environ | cluster.environment, check=True, timeout=300)
+    result = gopray(*job, entry=("-c", POISONED), **cluster.environment)
 
+    assert result.returncode == 0, result.stderr
     rejects = {row["utt_id"]: row for row in read_table(tmp_path / "run", "rejects").to_pylist()}
     assert [name for name in rejects if rejects[name]["reason"] == "crashed"] == [
         "u3",

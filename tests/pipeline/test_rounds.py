@@ -1,13 +1,10 @@
 """Planted faults that a job must outlast, or stop for. Its GPU is only declared."""
 
 import json
-import os
-import subprocess
-import sys
 
 import pytest
 
-from tests.builders import read_table, write_corpus
+from tests.builders import gopray, read_table, write_corpus
 from tests.pipeline.clusters import loopback_cluster
 
 ROWS = 12
@@ -56,9 +53,8 @@ def score(cluster, tiny_xlsr, tmp_path):
     def score(fault, rows=ROWS):
         job = ["score", write_corpus(tmp_path, rows), "--model", tiny_xlsr]
         where = ["--address", cluster.address, "--out", tmp_path / "run"]
-        command = [sys.executable, "-c", PLANTED, fault, *job, *where]
-        how = {"capture_output": True, "text": True, "timeout": 200}
-        return subprocess.run(command, env=os.environ | cluster.environment, **how)
+        entry = "-c", PLANTED, fault
+        return gopray(*job, *where, timeout=200, entry=entry, **cluster.environment)
 
     return score
 
